@@ -53,6 +53,7 @@ def run_import(kind: Kind, given: dict[str, Any]) -> None:
 
     columns = {key: given.get(key) for key in Layout.model_fields}
     columns |= {"choices": split(given.get("choices") or ""), "header": not given["no_header"]}
+    columns["find_groups"] = not given.get("no_group")
     as_named = ("name", "version", "task", "description", "pii", "purpose", "retention_days")
     flags = {key: given.get(key) for key in (*as_named, "max_tokens", "block_size")} | {
         "data_classification": given["classification"],
@@ -141,7 +142,12 @@ def _tell_findings(result: "ImportResult") -> None:
 
 def _show_import(result: "ImportResult") -> None:
     manifest = result.manifest
-    sizes = {"row(s)": manifest.rows, "class(es)": len(manifest.classes), "field(s)": len(manifest.fields)}
+    sizes = {
+        "row(s)": manifest.rows,
+        "group(s)": manifest.groups,
+        "class(es)": len(manifest.classes),
+        "field(s)": len(manifest.fields),
+    }
     facts = [f"{count:,} {what}" for what, count in sizes.items() if count]
     if manifest.kind == "evalset":
         facts.append(f"task {manifest.task}")

@@ -29,6 +29,12 @@ def import_(
     segment: Annotated[
         str | None, option("--segment", "COLUMN", "A category to break scores down by.")
     ] = None,
+    group: Annotated[
+        str | None, option("--group", "COLUMN", "Rows with the same value are related, and count once.")
+    ] = None,
+    no_group: Annotated[
+        bool, typer.Option("--no-group", help="Do not group threads, or by a column such as customer_id.")
+    ] = False,
     classes_of: Annotated[
         str | None, option("--classes-of", "SET", "label: offer the model all the classes of that set.")
     ] = None,

@@ -3,7 +3,6 @@
 import hashlib
 import hmac
 import io
-import secrets
 import threading
 from bisect import bisect_left, bisect_right
 from collections import Counter, defaultdict
@@ -24,11 +23,12 @@ from appliance.schema.base import canonical
 from appliance.schema.documents import validate
 from appliance.schema.errors import BadInput
 from appliance.schema.manifest import METRICS, Blocks, Manifest
-from appliance.store.files import write_whole
 
 _GROUP_ROWS = 1_000
 _GROUP_CHARACTERS = 2_000_000
 _GROUPS_KEPT = 4
+_MOST_GROUPED_BLOCKS = 2_000
+"""The manifest lists each block of another size, and groups make nearly all of them so."""
 _PUBLIC_KEY = bytes(catalog.KEY_BYTES)
 """A public set has nothing to hide, and every site should draw the same sample from it."""
 
@@ -39,15 +39,23 @@ _SCHEMA = pa.schema([(name, _TYPES.get(name, pa.string())) for name in _COLUMNS]
 
 class _Entry(NamedTuple):
     place: bytes
-    """Equal for duplicates."""
+    """Equal for duplicates, and within a group."""
+    identity: bytes
     content: bytes
     item: Item
 
 
 def write_bundle(
-    root: Path, items: Iterable[Item], *, block_size: int | None = None, **stated: Any
+    root: Path,
+    items: Iterable[Item],
+    *,
+    anchors: Sequence[str] | None = None,
+    block_size: int | None = None,
+    **stated: Any,
 ) -> Manifest:
     """Order the items by the set's key, cut them into blocks and store them.
+
+    Items with equal `anchors` are a group: they lie in one block and count once. Duplicates share one.
 
     `stated` holds the manifest's fields, less the counts and digests. `metrics` and `created_at` may be left
     out. If an equal bundle is there, its manifest is returned and nothing changes.
@@ -58,19 +66,18 @@ def write_bundle(
         Manifest, defaults | stated | uncounted | {"blocks": {"size": 1, "count": 1}}, "The manifest"
     )
     size = block_size or (1 if draft.public else catalog.PRIVATE_BLOCK_SIZE)
+    key = catalog.key(root, draft.name)
     with catalog.writing(root):
-        key_path = root / draft.name / catalog.KEY_FILE
-        key = key_path.read_bytes() if key_path.exists() else secrets.token_bytes(catalog.KEY_BYTES)
-        if len(key) != catalog.KEY_BYTES:
-            raise catalog.Damaged(draft.name, f"its key, {key_path}, is not {catalog.KEY_BYTES} bytes long")
         order_key = _PUBLIC_KEY if draft.public else key
-        entries = [_Entry(_keyed(order_key, identity(item).encode()), _content(item), item) for item in items]
+        entries = list(_entries(items, anchors, order_key))
         if not entries:
             raise BadInput(f"{draft.ref} would hold no items. Give at least one.")
-        entries.sort(key=lambda entry: (entry.place, entry.content))
+        entries.sort(key=lambda entry: (entry.place, entry.identity, entry.content))
         if draft.public and draft.segments:
             entries = _stratified(entries)
-        numbers = _block_numbers(entries, size)
+        numbers = _block_numbers(
+            entries, max(size, len(entries) // _MOST_GROUPED_BLOCKS) if anchors else size
+        )
         dataset = _parquet(_rows(entries, numbers, order_key))
         uneven = {block: rows for block, rows in Counter(numbers).items() if rows != size}
         manifest = draft.model_copy(
@@ -78,12 +85,11 @@ def write_bundle(
                 "rows": len(entries),
                 "characters": sum(len(entry.item.input) for entry in entries),
                 "blocks": Blocks(size=size, count=numbers[-1] + 1, uneven=uneven),
+                "groups": len(set(anchors)) if anchors else None,
                 "content_digest": content_digest(entry.item for entry in entries),
                 "file_digest": hashlib.sha256(dataset.getbuffer()).hexdigest(),
             }
         )
-        if not catalog.twin(root, manifest) and not key_path.exists():
-            write_whole(key_path, key, 0o400)
         return catalog.place(root, manifest, dataset)
 
 
@@ -154,6 +160,12 @@ def _keyed(key: bytes, message: bytes) -> bytes:
     return hmac.digest(key, message, "sha256")
 
 
+def _entries(items: Iterable[Item], anchors: Sequence[str] | None, key: bytes) -> Iterator[_Entry]:
+    for index, item in enumerate(items):
+        own = _keyed(key, identity(item).encode())
+        yield _Entry(_keyed(key, anchors[index].encode()) if anchors else own, own, _content(item), item)
+
+
 def _content(item: Item, form: Callable[[str], str] = str) -> bytes:
     cells = [form(cell) for cell in (item.input, item.target, item.id, item.segment)]
     return hashlib.sha256(canonical([*cells, list(map(form, item.choices)), item.extra])).digest()
@@ -171,9 +183,15 @@ def _stratified(entries: Sequence[_Entry]) -> list[_Entry]:
 
 
 def _block_numbers(entries: Sequence[_Entry], size: int) -> list[int]:
-    ranks = list(accumulate((a.place != b.place for a, b in pairwise(entries)), initial=0))
-    last = max((ranks[-1] + 1) // size, 1) - 1
-    return [min(rank // size, last) for rank in ranks]
+    """A block ends with the group that brings it to `size` distinct inputs. The last takes the remainder."""
+    numbers, block, held = [0], 0, 1
+    for before, entry in pairwise(entries):
+        if held >= size and entry.place != before.place:
+            block, held = block + 1, 0
+        held += entry.identity != before.identity
+        numbers.append(block)
+    last = block if held >= size else max(block - 1, 0)
+    return [min(number, last) for number in numbers]
 
 
 def _rows(entries: Sequence[_Entry], numbers: Sequence[int], key: bytes) -> Iterator[dict[str, Any]]:

@@ -234,17 +234,19 @@ def enter(root: Path, manifest: Manifest) -> None:
     write_whole(_folder(root, manifest) / MANIFEST, sealed(manifest), _READ_ONLY)
 
 
+def site_key(root: Path, first: bytes | None = None) -> bytes:
+    """The key under which an item has one identity in every set. It starts as `first`, or at random."""
+    return _kept_key(root, root / KEY_FILE, "The catalog", first or secrets.token_bytes(KEY_BYTES))
+
+
 def key(root: Path, name: str, first: bytes | None = None) -> bytes:
-    """The key of all versions of a name. One that has none yet gets `first`, or else a random one."""
+    """The key that orders all versions of a name. One that has none yet gets `first`, or else the site's.
+
+    So an item keeps its place among the others under a new name too.
+    """
     if not _is_name(name):
         raise BadInput(f'"{name}" cannot name a set. Use letters, digits, dots, dashes and underscores.')
-    path = root / name / KEY_FILE
-    with writing(root):
-        if not path.exists():
-            write_whole(path, first or secrets.token_bytes(KEY_BYTES), _READ_ONLY)
-    if len(found := path.read_bytes()) != KEY_BYTES:
-        raise Damaged(name, f"its key, {path}, is not {KEY_BYTES} bytes long")
-    return found
+    return _kept_key(root, root / name / KEY_FILE, name, first or site_key(root))
 
 
 def sealed(manifest: Manifest) -> bytes:
@@ -260,6 +262,16 @@ def sealed(manifest: Manifest) -> bytes:
         )
     # The seal covers the fields as they are read back, so it outlives additions to the model.
     return text + f"seal: '{digest(documents.parse_mapping(text, MANIFEST))}'\n".encode()
+
+
+def _kept_key(root: Path, path: Path, owner: str, first: bytes) -> bytes:
+    if not path.exists():
+        with writing(root):
+            if not path.exists():
+                write_whole(path, first, _READ_ONLY)
+    if len(found := path.read_bytes()) != KEY_BYTES:
+        raise Damaged(owner, f"its key, {path}, is not {KEY_BYTES} bytes long")
+    return found
 
 
 def _is_name(text: str) -> bool:
@@ -288,7 +300,7 @@ def _refuse_if_buried(root: Path, manifest: Manifest) -> None:
 
 def _settings(manifest: Manifest) -> dict[str, object]:
     stated = manifest.model_dump(exclude={"created_at", "file_digest", "blocks"})
-    return stated | {"block_size": manifest.blocks.size}
+    return stated | {"block_size": manifest.blocks.size, "groups": manifest.groups}
 
 
 @contextmanager

@@ -1,11 +1,10 @@
 """What an import tells its user about the rows: counts and places, never a value."""
 
-import hashlib
 from collections import Counter
 from collections.abc import Iterable, Sequence
 
 from appliance.evalsets import personal
-from appliance.evalsets.item import Item, identity, normalise
+from appliance.evalsets.item import Item, normalise
 from appliance.schema.base import Frozen
 
 _MAX_PLACES = 100
@@ -37,12 +36,12 @@ def places(numbers: Iterable[int]) -> Places:
     return Places(count=len(ordered), at=tuple(ordered[:_MAX_PLACES]))
 
 
-def duplicates(items: Sequence[Item]) -> tuple[list[int], list[int]]:
+def duplicates(items: Sequence[Item], identities: Sequence[str]) -> tuple[list[int], list[int]]:
     """The indexes of the items that repeat an earlier input, and of those among them with another target."""
-    first: dict[bytes, int] = {}
+    first: dict[str, int] = {}
     repeats, conflicts = [], []
     for index, item in enumerate(items):
-        earlier = first.setdefault(hashlib.sha256(identity(item).encode()).digest(), index)
+        earlier = first.setdefault(identities[index], index)
         if earlier != index:
             repeats.append(index)
             if normalise(item.target) != normalise(items[earlier].target):

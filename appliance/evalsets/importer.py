@@ -1,13 +1,15 @@
 """From a user's file to a bundle. Nothing is written until every row has been accepted."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from dataclasses import replace
+from decimal import Decimal
 from pathlib import Path
 from typing import Any, NamedTuple
+from uuid import UUID
 
-from appliance.evalsets import bundle, catalog, cells, findings, vocabulary
-from appliance.evalsets.item import Item
-from appliance.evalsets.readers import formats
+from appliance.evalsets import bundle, catalog, cells, findings, groups, vocabulary
+from appliance.evalsets.item import Item, identity
+from appliance.evalsets.readers import formats, header
 from appliance.evalsets.readers.source import MAX_BYTES, Column, Source, too_large
 from appliance.evalsets.request import Layout, Request
 from appliance.evalsets.tasks import registry
@@ -15,7 +17,8 @@ from appliance.evalsets.tasks.draft import Draft, Drafts, Shaped
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.manifest import Manifest
 
-_SINGLE = ("input", "target", "id", "segment", "entry_point", "setup")
+_SINGLE = ("input", "target", "id", "segment", "group", "entry_point", "setup")
+_ID_CELL = (str, int, float, Decimal, UUID)
 
 
 class Imported(NamedTuple):
@@ -29,18 +32,21 @@ class _Read(NamedTuple):
     drafts: Drafts
     empty_inputs: list[int]
     empty_targets: list[int]
+    ids: dict[str, dict[int, Any]]
+    """The cells of the columns that may relate rows, by the column's name and the row's index."""
 
 
 def import_file(root: Path, request: Request) -> Imported:
     _check(request)
     settings = request.settings
-    task, shaped, found = _items(request)
+    task, shaped, anchors, found = _items(request)
     kinds = ", ".join(found.personal_data)
     system = registry.TASKS[task].system if settings.prompt.system is None else settings.prompt.system
     existed = catalog.exists(root, settings.name, settings.version)
     manifest = bundle.write_bundle(
         root,
         shaped.items,
+        anchors=anchors,
         **settings.governance(),
         kind=request.kind,
         task=task,
@@ -71,6 +77,9 @@ def _check(request: Request) -> None:
         raise BadInput("The column of inputs is not named. Pass --input.")
     if request.kind == "corpus" and (settings.task or settings.classes or layout.segment):
         raise BadInput("A corpus has no task, classes or segments. Leave them out.")
+    if layout.group is not None and (request.kind == "corpus" or not layout.find_groups):
+        other = "a corpus, whose rows are not scored" if layout.find_groups else "--no-group"
+        raise BadInput(f"--group does not go with {other}. Leave it out.")
     if request.kind == "evalset" and layout.target is None:
         raise BadInput("The column of expected answers is not named. Pass --target.")
     owners = {
@@ -88,20 +97,26 @@ def _check(request: Request) -> None:
         )
 
 
-def _items(request: Request) -> tuple[str, Shaped, findings.Findings]:
-    drafts, empty_inputs, empty_targets = _read(request)
+def _items(request: Request) -> tuple[str, Shaped, list[str] | None, findings.Findings]:
+    drafts, empty_inputs, empty_targets, ids = _read(request)
     task = _task(request, drafts)
     shaped = registry.TASKS[task].shape(drafts)
-    items, numbers = [], []
-    for item, row in zip(shaped.items, drafts.rows, strict=True):
+    items, kept = [], []
+    for index, (item, row) in enumerate(zip(shaped.items, drafts.rows, strict=True)):
         if item.target or task == "documents":
             items.append(item)
-            numbers.append(row.number)
+            kept.append(index)
         else:
             empty_targets.append(row.number)
     if not items:
         raise BadInput(f"Every target in {drafts.file} is empty. Check --target.")
-    repeats, conflicts = findings.duplicates(items)
+    numbers, identities = [drafts.rows[index].number for index in kept], list(map(identity, items))
+    repeats, conflicts = findings.duplicates(items, identities)
+    anchors = None
+    if request.kind == "evalset" and request.layout.find_groups:
+        columns = {name: list(map(column.get, kept)) for name, column in ids.items()}
+        anchors, notices = groups.grouped(items, identities, columns, request.layout.group is not None)
+        drafts.notices.extend(notices)
     if task == "documents" and repeats:
         # A second copy could only push another passage out of the results.
         dropped = set(repeats)
@@ -118,7 +133,7 @@ def _items(request: Request) -> tuple[str, Shaped, findings.Findings]:
         personal_data=findings.personal_data(items),
         notices=tuple(drafts.notices),
     )
-    return task, shaped._replace(items=items), found
+    return task, shaped._replace(items=items), anchors, found
 
 
 def _task(request: Request, drafts: Drafts) -> str:
@@ -149,14 +164,22 @@ def _read(request: Request) -> _Read:
     source = Source(
         request.path, _columns(layout), layout.header, layout.sheet, layout.delimiter, layout.encoding
     )
+    if request.kind == "evalset" and layout.find_groups and layout.group is None:
+        taken = {header.folded(name) for name in (layout.input, layout.target) if name}
+        source = replace(
+            source, optional=lambda name: groups.looks_like_id(name) and header.folded(name) not in taken
+        )
     roles = [role for role in _SINGLE if getattr(layout, role) is not None] or ["input", "id"]
     table = formats.read(source)
-    read = _Read(Drafts(source.name, table.unit, [], request.settings, source.notices), [], [])
+    read = _Read(
+        Drafts(source.name, table.unit, [], request.settings, source.notices), [], [], defaultdict(dict)
+    )
     characters = 0
-    for number, raw in table.rows:
+    for number, raw, optional in table.rows:
         try:
             values: list[Any] = [cells.plain(cell) for cell in raw]
             texts = [cells.verbatim(value) for value in values]
+            ids = {name: cells.plain(cell) for name, cell in optional.items() if isinstance(cell, _ID_CELL)}
         except cells.CellError as error:
             raise read.drafts.fault(number, str(error)) from None
         if (characters := characters + sum(map(len, texts))) > MAX_BYTES:
@@ -167,6 +190,10 @@ def _read(request: Request) -> _Read:
             read.empty_targets.append(number)
         else:
             named = dict(zip(roles, values, strict=False))
+            if layout.group:
+                ids = {layout.group: named.pop("group")}
+            for name, value in ids.items():
+                read.ids[name][len(read.drafts.rows)] = value
             read.drafts.rows.append(Draft(number, **named, choices=tuple(values[len(roles) :])))
     if not read.drafts.rows:
         needed = "both an input and a target" if layout.target else "any text"

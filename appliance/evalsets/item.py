@@ -21,7 +21,7 @@ class Item:
     """A keyed hash that stands for the item in stored results. Unique within a bundle."""
     block: int = 0
     duplicate: bool = False
-    """Whether an earlier row of the block has the same normalised input."""
+    """Whether an earlier row of the block has the same normalised input, or is of the same group."""
 
 
 def normalise(text: str) -> str:

@@ -23,6 +23,9 @@ class Layout(Frozen):
     target: str | None = None
     id: str | None = None
     segment: str | None = None
+    group: str | None = None
+    find_groups: bool = True
+    """Whether threads, and without `group` the columns that look like ids, make groups."""
     choices: tuple[str, ...] = Field(default=(), max_length=26)
     entry_point: str | None = None
     setup: str | None = None

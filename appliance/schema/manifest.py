@@ -60,7 +60,7 @@ class AllowedOutputs(Frozen):
 
 
 class Blocks(Frozen):
-    """How the ordered rows are cut. A block holds `size` distinct inputs and their duplicates."""
+    """How the ordered rows are cut. A block holds whole groups, with at least `size` distinct inputs."""
 
     size: int = Field(ge=1)
     count: int = Field(ge=1)
@@ -112,6 +112,9 @@ class Manifest(Frozen):
     characters: int = Field(ge=0)
     """The length of all inputs together. It bounds the number of a corpus's chunks."""
     blocks: Blocks
+    # Left out while it is None, so that the digest of a manifest without groups is what it always was.
+    groups: int | None = Field(default=None, ge=1, exclude_if=lambda groups: groups is None)
+    """How many groups the items form, where some are related. An item on its own is a group of one."""
     content_digest: str
     """Over the normalised rows: equal for equal content, whatever the file's format or the set's key."""
     file_digest: str

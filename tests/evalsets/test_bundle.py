@@ -46,11 +46,11 @@ def test_one_question_with_other_options_is_no_duplicate(write, stored):
     assert [item.duplicate for item in rows] == [False, False]
 
 
-def test_the_order_stays_with_the_name_across_versions(write, stored):
+def test_the_order_is_the_same_in_every_version_and_under_every_name(write, stored):
     first = [item.input for item in stored(write(items(40)))]
     second = [item.input for item in stored(write(items(60)[::-1], version="2"))]
     assert [text for text in second if text in first] == first
-    assert [item.input for item in stored(write(items(40), name="other"))] != first
+    assert [item.input for item in stored(write(items(40), name="other"))] == first
 
 
 def test_the_content_digest_depends_on_neither_key_nor_order(write, stored):

@@ -78,6 +78,7 @@ def pick(source: Source, heading: Heading, lines: Iterable[Line], *, typed: bool
     width = max(at for at, name in enumerate(heading.names) if name) + 1
     needed = max(at for at, column in zip(positions, source.columns, strict=True) if column.required) + 1
     wanted_names = [header.folded(column.name) for column in source.columns]
+    optional = {name: at for at, name in enumerate(heading.names) if source.optional(name)}
     first_short, repeats, above = None, 0, 0
     for number, cells in lines:
         if number <= heading.number:
@@ -100,7 +101,7 @@ def pick(source: Source, heading: Heading, lines: Iterable[Line], *, typed: bool
         if source.header and _repeats(picked, wanted_names):
             repeats += 1
         else:
-            yield Row(number, picked)
+            yield Row(number, picked, {name: cells[at] for name, at in optional.items() if at < len(cells)})
     if above:
         source.notices.append(f"Skipped {above} row(s) above the header.")
     if repeats:

@@ -38,7 +38,7 @@ def _rows(source: Source) -> Iterator[Row]:
 
 
 def _wanted(source: Source, names: list[str]) -> list[str]:
-    positions = set()
+    positions = {at for at, name in enumerate(names) if source.optional(name)}
     for column in source.columns:
         at = header.position(source, column.name, names)
         if at is None:

@@ -57,7 +57,8 @@ def pick(source: Source, unit: str, records: _Records) -> Iterator[Row]:
             if count <= 100:
                 keys.update(record.keys())
         if record:
-            yield Row(number, tuple(None if value is _ABSENT else value for value in values))
+            optional = {key: value for key, value in record.items() if source.optional(key)}
+            yield Row(number, tuple(None if value is _ABSENT else value for value in values), optional)
     if count and unseen:
         # A key that one record alone has may be data.
         seen = [column.name for column in source.columns if column.name not in unseen]

@@ -1,6 +1,6 @@
 """What a reader is asked for, what it gives back, and the limits that all readers share."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -30,6 +30,8 @@ class Source:
     sheet: str | None = None
     delimiter: str | None = None
     encoding: str | None = None
+    optional: Callable[[str], bool] = lambda name: False
+    """Says by a column's name whether to read it too, where the file has it."""
     notices: list[str] = field(default_factory=list)
     """Readers add what they assumed or skipped."""
 
@@ -42,6 +44,8 @@ class Row(NamedTuple):
     number: int
     cells: tuple[Any, ...]
     """One per wanted column, with the type that the format gave it."""
+    optional: Mapping[str, Any] = {}
+    """By their columns' names."""
 
 
 class Table(NamedTuple):

@@ -23,6 +23,8 @@ _FIELDS = {
     "target": "Answer column",
     "id": "Id column",
     "segment": "Segment column",
+    "group": "Group column",
+    "no-group": "No groups",
     "choices": "Option columns",
     "task": "Task",
     "sheet": "Sheet",
@@ -76,7 +78,18 @@ def finish(visit: Visit, upload_id: str) -> Response:
 
 def _upload(visit: Visit) -> Upload:
     kind = visit.field("kind") or "evalset"
-    columns = ("input", "target", "id", "segment", "entry_point", "setup", "sheet", "delimiter", "encoding")
+    columns = (
+        "input",
+        "target",
+        "id",
+        "segment",
+        "group",
+        "entry_point",
+        "setup",
+        "sheet",
+        "delimiter",
+        "encoding",
+    )
     layout = {name: visit.field(name) or None for name in columns}
     choices = [name.strip() for name in visit.field("choices").split(",") if name.strip()]
     stated = ("name", "version", "task", "description", "data_classification", "retention_days")
@@ -84,7 +97,12 @@ def _upload(visit: Visit) -> Upload:
     given = {
         "file_name": visit.field("file_name"),
         "kind": kind,
-        "layout": layout | {"choices": choices, "header": not visit.field("no_header")},
+        "layout": layout
+        | {
+            "choices": choices,
+            "header": not visit.field("no_header"),
+            "find_groups": not visit.field("no_group"),
+        },
         "settings": settings_from(
             {**flags, "requires_approval": False if visit.field("no_approval") else None}
         ),
