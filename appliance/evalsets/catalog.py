@@ -234,9 +234,9 @@ def enter(root: Path, manifest: Manifest) -> None:
     write_whole(_folder(root, manifest) / MANIFEST, sealed(manifest), _READ_ONLY)
 
 
-def site_key(root: Path, first: bytes | None = None) -> bytes:
-    """The key under which an item has one identity in every set. It starts as `first`, or at random."""
-    return _kept_key(root, root / KEY_FILE, "The catalog", first or secrets.token_bytes(KEY_BYTES))
+def site_key(root: Path) -> bytes:
+    """The key under which an item has one identity in every set."""
+    return _kept_key(root, root / KEY_FILE, "The catalog", secrets.token_bytes(KEY_BYTES))
 
 
 def key(root: Path, name: str, first: bytes | None = None) -> bytes:

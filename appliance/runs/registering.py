@@ -18,7 +18,7 @@ from appliance.schema.manifest import METRICS, Manifest
 from appliance.schema.person import Person
 from appliance.store import memo_rows
 from appliance.store.locations import CLIENT_GRANT_SECONDS
-from appliance.store.objects import Slot, bundle_prefix, upload_key
+from appliance.store.objects import Slot, bundle_prefix, index_upload_key, upload_key
 from appliance.store.store import Store
 
 MAX_UPLOAD_BYTES = 2**30
@@ -40,6 +40,22 @@ def set_key(store: Store, person: Person, name: Name) -> str:
         check_may_import(person)
     audit.record(store, person, "evalset.key", sets=[name])
     return catalog.key(store.bundles, name).hex()
+
+
+def site_key(store: Store, person: Person) -> str:
+    """The key, in hex, of every bundle's index."""
+    with audit.refusals(store, person):
+        check_may_import(person)
+    return catalog.site_key(store.bundles).hex()
+
+
+def index_slot(
+    store: Store, person: Person, manifest: Manifest, size: Annotated[int, Field(ge=1, le=MAX_UPLOAD_BYTES)]
+) -> Slot:
+    """Where to put a bundle's index before registering it."""
+    with audit.refusals(store, person, [manifest.ref]):
+        _check(store, person, manifest)
+    return store.objects.file_grant(index_upload_key(manifest), size, CLIENT_GRANT_SECONDS)
 
 
 def upload_slot(
@@ -66,9 +82,9 @@ def register(store: Store, person: Person, manifest: Manifest, pull: Sha256 | No
                 if _wanted(store, manifest, held):
                     _take(store, held or manifest, new=held is None)
         except BadInput:
-            store.objects.remove(upload_key(manifest))
+            _drop_uploads(store, manifest)
             raise
-    store.objects.remove(upload_key(manifest))
+    _drop_uploads(store, manifest)
     done = Registration(manifest=held or manifest, created=held is None)
     record_import(store, person, done.manifest, done.created)
     if pull and manifest.harness:
@@ -157,13 +173,23 @@ def _wanted(store: Store, manifest: Manifest, held: Manifest | None) -> bool:
     return False
 
 
+def _drop_uploads(store: Store, manifest: Manifest) -> None:
+    for key in (upload_key(manifest), index_upload_key(manifest)):
+        store.objects.remove(key)
+
+
 def _take(store: Store, manifest: Manifest, new: bool) -> None:
+    from appliance.evalsets import index
+    from appliance.runs import indexes
+
     # Should this process die before the manifest is written, the note lets a sweep find the file.
     memo_rows.remember(store, retention.REGISTERING + manifest.ref, bundle_prefix(manifest))
     try:
         store.objects.accept_upload(manifest)
     except catalog.Damaged as damage:
         raise BadInput(f"The upload of {manifest.ref} is refused: {damage.cause}. Import it again.") from None
+    if sent := index.parsed(store.objects.get(index_upload_key(manifest)) or b"", manifest):
+        indexes.keep(store, manifest, sent)
     if new:
         if store.objects.folder != store.root:
             store.objects.put(bundle_prefix(manifest) + catalog.MANIFEST, catalog.sealed(manifest))

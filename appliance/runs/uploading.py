@@ -16,10 +16,15 @@ def upload(
     call: Call, name: str, key: str, build: Callable[[Path], Manifest], pull: str | None = None
 ) -> Registration:
     """`build` writes a bundle into the catalog that it is given, which is wiped before anything is sent."""
+    from appliance.evalsets import index
+
+    site_key = bytes.fromhex(call(registering.site_key))
     with scratch() as root:
         catalog.key(root, name, bytes.fromhex(key))
         manifest = build(root)
-        content = catalog.dataset_path(root, manifest).read_bytes()
+        path = catalog.dataset_path(root, manifest)
+        content, indexed = path.read_bytes(), index.build(path, manifest, site_key)
     if slot := call(registering.upload_slot, manifest=manifest, size=len(content)):
         send(slot, content)
+        send(call(registering.index_slot, manifest=manifest, size=len(indexed)), indexed)
     return call(registering.register, manifest=manifest, pull=pull)

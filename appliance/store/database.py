@@ -14,7 +14,7 @@ from filelock import FileLock
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.store.extra import cluster_module
 
-REVISION = "0001"
+REVISION = "0002"
 
 _POSTGRES_DEFAULTS = {
     "connect_timeout": "3",

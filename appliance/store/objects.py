@@ -33,6 +33,19 @@ def upload_key(manifest: Manifest) -> str:
     return f"{UPLOADS}{manifest.ref}/{manifest.file_digest}/{catalog.DATASET}"
 
 
+def index_upload_key(manifest: Manifest) -> str:
+    return f"{UPLOADS}{manifest.ref}/{manifest.file_digest}/index"
+
+
+def identities_key(manifest: Manifest) -> str:
+    """The one object about a bundle's single items that outlives them. Its name ends in its format."""
+    return f"identities/{manifest.ref}/{manifest.file_digest}.1"
+
+
+def marks_key(manifest: Manifest) -> str:
+    return f"marks/{manifest.ref}/{manifest.file_digest}.1"
+
+
 def rows_key(manifest: Manifest, job_id: str) -> str:
     return f"rows/{manifest.ref}/{job_id}/rows.jsonl"
 
@@ -42,8 +55,8 @@ def snippets_key(manifest: Manifest, job_id: str) -> str:
 
 
 def item_prefixes(manifest: Manifest) -> list[str]:
-    """All that is kept about a bundle's single items, but for its own file and the runs' joined rows."""
-    return [f"{area}{manifest.ref}/" for area in (UPLOADS, "rows/", "snippets/", "routing/")]
+    """All that is kept about a bundle's single items, but for its file, identities and runs' joined rows."""
+    return [f"{area}{manifest.ref}/" for area in (UPLOADS, "rows/", "snippets/", "marks/", "routing/")]
 
 
 def run_prefix(run_id: str) -> str:

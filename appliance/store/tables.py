@@ -47,6 +47,15 @@ reads = sa.Table(
     sa.Column("run_id", sa.Text, primary_key=True),
 )
 
+tries = sa.Table(
+    "tries",
+    metadata,
+    sa.Column("comparison", sa.Text, primary_key=True),
+    sa.Column("run_id", sa.Text, nullable=False),
+    sa.Column("body", sa.Text, nullable=False),
+    sa.Column("number", sa.Integer, nullable=False),
+)
+
 memos = sa.Table(
     "memos",
     metadata,

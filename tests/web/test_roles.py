@@ -62,6 +62,8 @@ MAY = {
     "GET /bundles/{name}": ROLES,
     "POST /bundle-checks": ROLES,
     "POST /bundles/{name}/key": {"operator", "data_steward"},
+    "POST /index-key": {"operator", "data_steward"},
+    "POST /index-uploads": {"operator", "data_steward"},
     "POST /uploads": {"operator", "data_steward"},
     "POST /bundles": {"operator", "data_steward"},
     "POST /raw-uploads": {"operator", "data_steward"},

@@ -10,6 +10,8 @@ OPERATIONS = (
     Operation("POST", "/bundle-checks", "viewer", datasets.verify_bundles),
     Operation("POST", "/bundles/{name}/key", _IMPORTERS, registering.set_key),
     Operation("POST", "/uploads", _IMPORTERS, registering.upload_slot),
+    Operation("POST", "/index-key", _IMPORTERS, registering.site_key),
+    Operation("POST", "/index-uploads", _IMPORTERS, registering.index_slot),
     Operation("POST", "/bundles", _IMPORTERS, registering.register),
     Operation("POST", "/raw-uploads", _IMPORTERS, raw_uploads.open_upload),
     Operation("POST", "/raw-uploads/{upload_id}/import", _IMPORTERS, raw_uploads.import_upload),
