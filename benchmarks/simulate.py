@@ -18,7 +18,7 @@ from appliance.search.lab import Found
 from appliance.search.measures import Floats, Ints
 from appliance.search.tree import search
 from appliance.search.verdict import compare
-from benchmarks.worlds import BASELINE, SimulatedLab, demo_accuracy, landscape, open_problem, part
+from benchmarks.worlds import BASELINE, SimulatedLab, demo_accuracy, exam_of, landscape, open_problem, part
 
 Draw = np.random.Generator
 Trial = Callable[[Draw], tuple[Exam, Readings, Readings, float]]
@@ -36,7 +36,7 @@ def null_search(case: str, seed: int) -> Found:
         uneven = {block: 5 + int(extra) for block, extra in enumerate(copies) if extra}
         items = part(200, blocks=Blocks(size=5, count=items.blocks.count, uneven=uneven))
     # At temperature 0 the seeds repeat each other's answers exactly.
-    exam = Exam(parts=(items,), seeds=(0, 1, 2) if case == "seeds" else (0,))
+    exam = exam_of(items, seeds=(0, 1, 2) if case == "seeds" else (0,))
     problem = open_problem(exam, 0, seed=seed)
     lab = SimulatedLab(exam, lambda *_: 0.7, seed, alike=0.5)
     return search(replace(problem, requests=default_requests(problem)), lab)
@@ -62,7 +62,7 @@ def _readings(part: Part, right: Floats, tokens: Floats | None = None) -> dict[C
 
 
 def one_benchmark(items: int, size: int, accuracy: float, gain: float, disagreement: float = 0.1) -> Trial:
-    exam = Exam(parts=(part(items, size, holdout=0),))
+    exam = exam_of(part(items, size, holdout=0))
 
     def trial(draw: Draw) -> tuple[Exam, Readings, Readings, float]:
         before, after = (
@@ -82,14 +82,14 @@ def strata(items: int, size: int, accuracy: float, gain: float) -> Trial:
             _pairs(draw, items, accuracy, gain, 0.1), _pairs(draw, 3 * items, 0.5, gain, 0.2), strict=True
         )
         before, after = (_readings(small, first) | _readings(large, second) for first, second in arms)
-        return Exam(parts=(small, large)), before, after, gain
+        return exam_of(small, large), before, after, gain
 
     return trial
 
 
 def ratios(items: int, size: int, accuracy: float, gain: float) -> Trial:
     """Quality and cost. Lengths are skewed, and the finalist's are 1.5 times the baseline's."""
-    exam = Exam(parts=(part(items, size, 0),), scorer=Scorer(weights=Weights(quality=1, cost=-1)))
+    exam = exam_of(part(items, size, 0), scorer=Scorer(weights=Weights(quality=1, cost=-1)))
 
     def trial(draw: Draw) -> tuple[Exam, Readings, Readings, float]:
         lengths = draw.lognormal(6, 0.8, items) * draw.lognormal(0, 0.5, (2, items)) * [[1], [1.5]]
@@ -102,7 +102,7 @@ def ratios(items: int, size: int, accuracy: float, gain: float) -> Trial:
 
 def macro_f1(items: int, size: int, accuracy: float, gain: float) -> Trial:
     """Six classes, the commonest six times as common as the rarest. A wrong answer is any other class."""
-    exam = Exam(parts=(part(items, size, 0, metric="macro_f1"),))
+    exam = exam_of(part(items, size, 0, metric="macro_f1"))
     common = 1 / np.arange(1, 7) / (1 / np.arange(1, 7)).sum()
 
     def true_f1(rate: float) -> float:
@@ -147,7 +147,7 @@ def rates(trial: Trial, repeats: int, seed: int = 0) -> Rates:
 
 def found_accuracy(seed: int, requests: int, surrogate: bool) -> float:
     """The true accuracy of what a search finds on a random task with three models."""
-    exam, accuracy = Exam(parts=(part(1000, holdout=0),)), landscape(seed)
+    exam, accuracy = exam_of(part(1000, holdout=0)), landscape(seed)
     rivals = (ModelRef(name="second"), ModelRef(name="third"))
     problem = open_problem(exam, requests, rivals=rivals, seed=seed, surrogate=surrogate)
     return accuracy(search(problem, SimulatedLab(exam, accuracy, seed)).finalist or BASELINE, "set")
@@ -199,7 +199,7 @@ def _surrogate(requests: int, repeats: int = 200) -> Iterator[str]:
 
 
 def _small_budget(repeats: int = 200) -> Iterator[str]:
-    exam, wins = Exam(parts=(part(300),)), 0
+    exam, wins = exam_of(part(300)), 0
     for seed in range(repeats):
         found = search(
             open_problem(exam, 900, chunk_sizes=(), seed=seed), SimulatedLab(exam, demo_accuracy, seed)

@@ -12,7 +12,7 @@ import numpy as np
 
 from appliance.schema.base import canonical
 from appliance.schema.candidate import Candidate, Examples, ModelRef, Prompt, Retrieval
-from appliance.schema.exam import Exam, Part
+from appliance.schema.exam import RULES, Exam, Part
 from appliance.schema.manifest import Blocks
 from appliance.schema.spec import ON_REQUEST, Expander
 from appliance.schema.tally import Cell, Readings, Tally
@@ -31,6 +31,11 @@ def part(items: int, size: int = 5, holdout: float = 0.3, **fields: Any) -> Part
     return Part(
         **usual | {"blocks": Blocks(size=size, count=count), "front": count - back, "back": back} | fields
     )
+
+
+def exam_of(*parts: Part, **fields: Any) -> Exam:
+    """Under the rules that a new run gets."""
+    return Exam(parts=parts, rules=RULES, **fields)
 
 
 def open_problem(exam: Exam, requests: int, **fields: Any) -> Problem:

@@ -75,6 +75,8 @@ def present(summary: "Summary", as_json: bool) -> None:
 def conclude(summary: "Summary", as_json: bool) -> NoReturn:
     """Present a run, and exit with the code that its state calls for."""
     present(summary, as_json)
+    if summary.reason == "nothing_graded":
+        raise typer.Exit(1)
     gate_failed = any(gate.status == "failed" for gate in summary.gates)
     raise typer.Exit(4 if gate_failed else _EXIT[summary.status])
 

@@ -33,6 +33,6 @@ def verify(
             interval = f"{delta.estimate:+.3f}, 95% interval {delta.low:+.3f} to {delta.high:+.3f}"
             show(f"Verdict, recomputed from the tallies: {check.verdict} ({interval}).")
         elif check.verdict:
-            show(f"Verdict: {check.verdict}. The baseline won the search, so nothing was compared.")
+            show(f"Verdict: {check.verdict}. The search had no finalist, so nothing was compared.")
         else:
             show("The run gives no verdict.")

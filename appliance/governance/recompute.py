@@ -6,38 +6,43 @@ from typing import Any
 
 from pydantic_core import to_jsonable_python
 
-from appliance.schema.exam import Exam
 from appliance.schema.results import Results
 from appliance.schema.tally import Readings
 from appliance.schema.tally_file import Arm
-from appliance.search.verdict import compare, floors
+from appliance.search.outcome import conclude
 
 TOLERANCE = 1e-6
 """Room for another machine's floating point."""
+_NAMES: Any = {"comparison": {"losses": {"__all__": {"name"}}}}
+"""Tallies hold no names."""
 
 
 def disagreements(results: Results, arms: Mapping[Arm, Readings]) -> list[str]:
     """Each stated figure that the tallies do not bear out, in a phrase. Empty if all is as stated."""
-    expected = to_jsonable_python(_conclusions(results, arms.get("baseline", {}), arms.get("best", {})))
-    stated = results.model_dump(mode="json", include=set(expected))
+    baseline, best = arms.get("baseline", {}), arms.get("best", {})
+    compared = results.mode == "v1" or _confirmed(results, baseline, best)
+    challenged = compared or results.best or (results.tree and results.tree.winner)
+    outcome = conclude(
+        results.exam,
+        results.mode,
+        baseline,
+        best if challenged else None,
+        compared=compared,
+        runner_up=results.runner_up,
+        open_rivals=bool(results.open_rivals),
+    )
+    expected = to_jsonable_python(outcome, exclude=_NAMES)
+    stated = results.model_dump(mode="json", include=set(expected), exclude=_NAMES)
     return [phrase for key in expected for phrase in _differences(key, stated[key], expected[key])]
 
 
-def _conclusions(results: Results, baseline: Readings, best: Readings) -> dict[str, object]:
-    nothing: dict[str, object] = {"verdict": None, "comparison": None}
-    if results.mode == "eval":
-        return nothing | {"gates": floors(results.exam, baseline)}
-    if results.mode == "v2" and not any(part.back for part in results.exam.parts):
-        return nothing
-    if results.mode == "v2" and results.comparison is None and not _confirmed(results.exam, baseline, best):
-        baseline_won = results.best is None and (results.tree is None or results.tree.winner == 0)
-        return nothing | {"verdict": "keep" if baseline_won else None}
-    comparison = compare(results.exam, baseline, best)
-    return {"verdict": comparison.verdict, "comparison": comparison, "gates": comparison.gates}
-
-
-def _confirmed(exam: Exam, baseline: Readings, best: Readings) -> bool:
-    """Whether both arms met all the blocks that a verdict needs. A budget can end a run before that."""
+def _confirmed(results: Results, baseline: Readings, best: Readings) -> bool:
+    """Whether a search claims a comparison, or met all the blocks of one. A budget can end it before that."""
+    exam = results.exam
+    if not any(part.back for part in exam.parts):
+        return False
+    if results.comparison or (results.nothing_graded and results.scored_on == "sealed"):
+        return True
     met = {(cell.benchmark, cell.block) for cell in baseline.keys() & best.keys()}
     return all(
         (part.id, block) in met

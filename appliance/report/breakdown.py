@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from appliance.report.canvas import wilson
 from appliance.report.document import Block, Heading, Plot, Section, Table
 from appliance.report.findings import benchmark_of, contenders
 from appliance.report.interval_plot import levels_plot
 from appliance.report.words import capital, metric_name, percent, percent_range
 from appliance.schema.exam import Part
 from appliance.schema.results import BenchmarkScore, ClassScore, Results, SliceScore
+from appliance.schema.verdict import wilson
 
 MOST_PLOTTED = 25
 """A plot shows the weakest rows. Its table has all of them."""

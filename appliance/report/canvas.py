@@ -1,7 +1,6 @@
 """What all plots share: their look, their labels, and the way to a PNG."""
 
 import io
-import math
 import threading
 from collections.abc import Callable
 from functools import cache
@@ -17,7 +16,6 @@ from matplotlib.figure import Figure
 from matplotlib.ticker import FixedLocator
 
 from appliance.report.document import Picture, visible
-from appliance.schema.verdict import Interval
 
 BLUE, ORANGE, GREY, INK = "#0b63b0", "#c85200", "#858c94", "#1c2024"
 WIDTH = 8.0
@@ -88,14 +86,6 @@ def label(text: str, otherwise: str, longest: int = 40) -> str:
 
 def legend_above(axes: Axes) -> None:
     axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0.2, handletextpad=0.4)
-
-
-def wilson(share: float, items: int) -> Interval:
-    """The 95% Wilson interval of a mean of scores in [0, 1], taking the items as independent."""
-    share, pull = min(max(share, 0), 1), 1.96**2 / max(items, 1)
-    centre = (share + pull / 2) / (1 + pull)
-    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
-    return Interval(estimate=share, low=max(centre - half, 0), high=min(centre + half, 1))
 
 
 @cache

@@ -16,7 +16,7 @@ from appliance.report.document import (
     Table,
 )
 from appliance.report.interval_plot import differences_plot, levels_plot
-from appliance.report.sentence import challenger, scored_on_quality
+from appliance.report.sentence import challenger, judged_gates, scored_on_quality
 from appliance.report.words import capital, joined, metric_name, percent, percent_range, points, points_range
 from appliance.schema.results import BenchmarkScore, Results, Scorecard
 from appliance.schema.tally import Fault
@@ -103,11 +103,28 @@ def scores(results: Results) -> Section:
 
 
 def gates(results: Results) -> Section:
-    found = results.gates or (results.comparison.gates if results.comparison else ())
+    found = judged_gates(results)
     table = Table(
         ["Benchmark", "Result", "Rule", ">Items", ">Quality", ">Difference"], list(map(_gate, found))
     )
     return Section("Must-not-fail gates", [table] if found else [])
+
+
+def losses(results: Results) -> Section:
+    rows = [
+        [
+            loss.benchmark,
+            f"{loss.kind} {loss.name}",
+            f"{loss.items:,}",
+            percent(loss.before),
+            percent(loss.after),
+            "accepted by the spec" if loss.accepted else Alert("blocks a switch"),
+        ]
+        for loss in (results.comparison.losses if results.comparison else ())
+    ]
+    note = "A class is measured by its recall. These figures are over all the items that both sides answered."
+    titles = ["Benchmark", "Lost", ">Items", *(f">{title}" for title in contenders(results)), "Result"]
+    return Section("Lost classes and segments", [Paragraph(note), Table(titles, rows)] if rows else [])
 
 
 def errors(results: Results) -> Section:
@@ -184,9 +201,11 @@ def _gate(gate: Gate) -> list[str]:
     rules = [f"at least {percent(gate.min_quality)}"] if gate.min_quality is not None else []
     if gate.tolerance is not None:
         rules.append(f"no proven loss, and a lower bound above {points(-gate.tolerance)} points")
+    if gate.nothing_graded:
+        rules.append("some reply that can be graded")
     status = gate.status if gate.status == "passed" else Alert(gate.status)
     return [
-        gate.benchmark,
+        gate.title,
         status,
         joined(rules),
         f"{gate.items:,}",

@@ -53,9 +53,9 @@ def drawn(results: Results) -> Document:
 
 def draft(results: Results) -> Document:
     sections = [replication.section(results.replication), findings.scores(results), findings.gates(results)]
-    sections += [findings.errors(results), breakdown(results), findings.configurations(results)]
-    sections += [search(results), provenance.notes(results)]
-    failed = any(gate.status == "failed" for gate in results.gates)
+    sections += [findings.losses(results), findings.errors(results), breakdown(results)]
+    sections += [findings.configurations(results), search(results), provenance.notes(results)]
+    failed = results.nothing_graded or any(gate.status == "failed" for gate in results.gates)
     repeated = results.replication
     kind = f"Replication of {repeated.of}" if repeated else _TITLES[results.mode]
     return Document(

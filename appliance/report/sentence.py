@@ -1,26 +1,55 @@
 """The verdict in plain words. Cheap to import: the terminal prints it too."""
 
+from collections import Counter
+from collections.abc import Iterator
+
 from appliance.report import replication
-from appliance.report.words import counted, joined, metric_name, percent, percent_range, points, points_range
+from appliance.report.words import (
+    capital,
+    counted,
+    joined,
+    metric_name,
+    percent,
+    percent_range,
+    points,
+    points_range,
+)
 from appliance.schema.results import Results, Scorecard
 from appliance.schema.spec import Weights
-from appliance.schema.verdict import Comparison, Gate, Interval
+from appliance.schema.tally import Fault
+from appliance.schema.verdict import Comparison, Gate, Interval, Loss, OpenRival
 
 _LONGEST_CHANGES = 130
 _MOST_NAMED = 3
+_FIXES: dict[str, str] = {
+    Fault.NO_ANSWER: "Say in the prompt what form the answer takes, or set decoding.constrained: true",
+    Fault.TOKEN_CAP: "Raise decoding.max_tokens, or ask for a shorter answer",
+    Fault.CONTEXT_OVERFLOW: "Raise decoding.num_ctx, or shorten the prompt",
+    Fault.REPETITION: "Raise decoding.repeat_penalty or the temperature",
+    Fault.PATCH_ERROR: "Mend the patch",
+}
 
 
-def headline(results: Results) -> str:
-    """What the run found, with its interval, on one line."""
+def headline(results: Results, names: bool = True) -> str:
+    """What the run found, with its interval, on one line. Without `names`, it names no class or segment."""
     if results.replication:
-        parts = [replication.sentence(results.replication), _gates(results.gates)]
+        parts = [replication.sentence(results.replication), _gates(results)]
+    elif results.nothing_graded:
+        parts = [_nothing_graded(results)]
     elif results.mode == "eval":
-        parts = [f"{_scores(results, results.baseline)}.", _gates(results.gates)]
+        parts = [f"{_scores(results, results.baseline)}.", *_ungraded(results), _gates(results)]
     elif results.comparison and results.best:
-        parts = _compared(results, results.best, results.comparison)
+        comparison = results.comparison
+        parts = [*_compared(results, results.best, comparison), _losses(comparison, names)]
+        parts += [*_ungraded(results), _gates(results), _more(comparison), _open_rivals(results)]
     else:
-        parts = [_unconfirmed(results), _gates(results.gates)]
+        parts = [_unconfirmed(results), *_ungraded(results), _gates(results), _open_rivals(results)]
     return " ".join(" ".join(parts).split())
+
+
+def judged_gates(results: Results) -> tuple[Gate, ...]:
+    """The challenger's gates, also where they do not decide the exit code, and the baseline's floors."""
+    return tuple(dict.fromkeys((*(results.comparison.gates if results.comparison else ()), *results.gates)))
 
 
 def challenger(results: Results) -> str:
@@ -59,7 +88,7 @@ def _compared(results: Results, best: Scorecard, comparison: Comparison) -> list
             f"{lead} {_moves('the weighted score', comparison.delta)} on {items}. "
             f"On quality alone, it {_moves(_quality_name(results), comparison.quality_delta)}, {levels}."
         )
-    return [found, _why(results, comparison), _gates(comparison.gates or results.gates), _more(comparison)]
+    return [found, _why(results, comparison)]
 
 
 _LEADS = {"switch": "Switch", "keep": "Keep the baseline", "inconclusive": "Inconclusive"}
@@ -69,7 +98,8 @@ def _subject(results: Results) -> str:
     changes = "; ".join(results.changes)
     if len(changes) > _LONGEST_CHANGES:
         changes = counted(len(results.changes), "setting") + " changed"
-    return f"the {challenger(results)}" + (f" ({changes})" if changes else "")
+    noun = "best challenger" if results.runner_up else challenger(results)
+    return f"the {noun}" + (f" ({changes})" if changes else "")
 
 
 def _quality_name(results: Results) -> str:
@@ -108,18 +138,84 @@ def _more(comparison: Comparison) -> str:
     return f"About {counted(comparison.more_items, 'more compared item')} would settle it."
 
 
-def _gates(gates: tuple[Gate, ...]) -> str:
+def _losses(comparison: Comparison, names: bool) -> str:
+    def phrase(loss: Loss) -> str:
+        what = f"the {loss.kind} {loss.name}" if names else f"a {loss.kind}"
+        falls = f"falls from {percent(loss.before)} to {percent(loss.after)}"
+        return f"{what} of {loss.benchmark} {falls} on {counted(loss.items, 'item')}"
+
+    def phrases(losses: list[Loss]) -> str:
+        rest = len(losses) - _MOST_NAMED
+        return joined([*map(phrase, losses[:_MOST_NAMED]), *[f"{rest} more fall too"] * (rest > 0)])
+
+    blocking = [loss for loss in comparison.losses if not loss.accepted]
+    accepted = [loss for loss in comparison.losses if loss.accepted]
+    said = [f"{capital(phrases(blocking))}."] if blocking else []
+    if comparison.reason == "class_lost":
+        said.append("Such a loss blocks a switch, unless the benchmark lists it under accept_losses.")
+    return " ".join(said + ([f"The spec accepts that {phrases(accepted)}."] if accepted else []))
+
+
+def _commonest_fault(card: Scorecard) -> str:
+    return Counter(card.errors).most_common(1)[0][0]
+
+
+def _ungraded(results: Results) -> Iterator[str]:
+    sides = {"the" if results.mode == "eval" else "the baseline's": results.baseline}
+    if results.best:
+        sides[f"the {challenger(results)}'s"] = results.best
+    for whose, card in sides.items():
+        if 2 * (failed := min(sum(card.errors.values()), card.items)) > card.items:
+            yield (
+                f"{'Most' if failed < card.items else 'None'} of {whose} replies "
+                f"could {'not ' * (failed < card.items)}be graded: {failed:,} of {card.items:,} scored zero, "
+                f"chiefly for {_commonest_fault(card)}."
+            )
+
+
+def _nothing_graded(results: Results) -> str:
+    faults = list(dict.fromkeys(_commonest_fault(card) for card in (results.baseline, results.best) if card))
+    sides = f"the baseline or the {challenger(results)}" if results.best else "the baseline"
+    fixes = " ".join(f"{_FIXES[fault]}." for fault in faults if fault in _FIXES)
+    return (
+        f"No verdict: no reply of {sides} could be graded, chiefly for {joined(faults)}. "
+        f"{fixes} Then run the spec again."
+    )
+
+
+def _open_rivals(results: Results) -> str:
+    def phrase(rival: OpenRival) -> str:
+        if rival.delta is None:
+            return f"{rival.model} (it answered no item)"
+        lead = f"{points(rival.delta.estimate)} points on {counted(rival.items, 'search item')}"
+        return f"{rival.model} ({lead}, 95% interval {points_range(rival.delta)})"
+
+    if not (rivals := results.open_rivals):
+        return ""
+    first = challenger(results) if results.verdict in ("switch", None) and results.winner else "baseline"
+    rest = len(rivals) - _MOST_NAMED
+    named = [*map(phrase, rivals[:_MOST_NAMED]), *[f"{rest} more"] * (rest > 0)]
+    return f"Not ruled out as better than the {first}: {joined(named)}."
+
+
+def _gates(results: Results) -> str:
+    gates = judged_gates(results)
     troubled = sorted((gate for gate in gates if gate.status != "passed"), key=lambda gate: gate.status)
     if not troubled:
-        return ("Its gate passes." if len(gates) == 1 else f"All {len(gates)} gates pass.") if gates else ""
+        count = len({gate.benchmark for gate in gates})
+        return ("Its gate passes." if count == 1 else f"All {count} gates pass.") if gates else ""
     rest = len(troubled) - _MOST_NAMED
-    return " ".join(map(_gate, troubled[:_MOST_NAMED])) + (f" {rest} more did not pass." if rest > 0 else "")
+    said = [*map(_gate, troubled[:_MOST_NAMED]), *[f"{rest} more did not pass."] * (rest > 0)]
+    return " ".join([*said, _unmet_floor(results, gates)])
 
 
 def _gate(gate: Gate) -> str:
     lead = (
         f"The must-not-fail gate on {gate.benchmark} {'fails' if gate.status == 'failed' else 'is unproven'}"
     )
+    lead += " for the baseline" * gate.of_baseline
+    if gate.nothing_graded:
+        return f"{lead}: no reply could be graded."
     if gate.delta:
         return f"{lead}: {points(gate.delta.estimate)} points (95% interval {points_range(gate.delta)})."
     if gate.items and gate.min_quality is not None:
@@ -127,14 +223,33 @@ def _gate(gate: Gate) -> str:
     return f"{lead}."
 
 
+def _unmet_floor(results: Results, gates: tuple[Gate, ...]) -> str:
+    """Said where every side that was judged misses a floor, and so did the other rivals in the search."""
+    floors = [gate for gate in gates if gate.min_quality is not None]
+    missed = {gate.benchmark for gate in floors if gate.status == "failed"}
+    missed -= {gate.benchmark for gate in floors if gate.status != "failed"}
+    if results.mode == "eval" or results.replication or not missed:
+        return ""
+    judged = {gate.of_baseline for gate in floors if gate.benchmark in missed}
+    if tree := results.tree:
+        known = {0 if of_baseline else tree.finalist for of_baseline in judged}
+        models = [node for node in tree.nodes if node.source == "spec" and node.id not in known]
+        unmet = (True in judged or not results.comparison) and all(node.below_floor for node in models)
+    else:
+        unmet = True in judged
+    return "So no model meets the floor." if unmet else ""
+
+
 def _unconfirmed(results: Results) -> str:
-    baseline, best = results.baseline, results.best
-    if results.verdict == "keep" and best is None:
-        rivals = f" against {counted(len(results.tree.nodes) - 1, 'candidate')}" if results.tree else ""
-        return (
-            f"Keep the baseline: it won the search{rivals}, so no held-out item was read. "
-            f"On the search's items, {_scores(results, baseline)}."
+    baseline, best = results.baseline, results.winner
+    if results.verdict and results.best is None:
+        others = len(results.tree.nodes) - 1 if results.tree else 0
+        cause = (
+            f"of {counted(others, 'other candidate')}, none could be the finalist"
+            if others
+            else "the search had nothing else to try"
         )
+        return f"{_LEADS[results.verdict]}: {cause}. On the search's items, {_scores(results, baseline)}."
     sealed = any(part.back for part in results.exam.parts)
     cause = "nothing was confirmed" if sealed else "no items were held out"
     lead = f"{_LEADS[results.verdict] if results.verdict else 'No verdict'}: {cause}, so this is a ranking."

@@ -7,7 +7,7 @@ from itertools import groupby
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from appliance.report.canvas import BLUE, GREY, INK, ORANGE, label, legend_above, png, wilson
+from appliance.report.canvas import BLUE, GREY, INK, ORANGE, label, legend_above, png
 from appliance.report.interval_plot import whiskers
 from appliance.schema.tree import Node, Tree
 
@@ -49,12 +49,7 @@ def tree_plot(tree: Tree, rows: Sequence[tuple[Node, int]]) -> bytes:
         branches.set_axis_off()
         _draw_branches(branches, rows, line, tree.winner)
         for title, colour, on_line in (("winner's line", BLUE, True), ("other", GREY, False)):
-            intervals = [
-                wilson(node.terms.quality, node.items)
-                if node.terms and (node.id in line) == on_line
-                else None
-                for node, _ in rows
-            ]
+            intervals = [node.quality if (node.id in line) == on_line else None for node, _ in rows]
             whiskers(axes, intervals, colour, title=title)
         axes.set(xlim=(-2, 102), ylim=(len(rows) - 0.4, -0.6), xlabel="Search quality (%), with 95% interval")
         axes.set_yticks(range(len(rows)), [""] * len(rows))
@@ -67,9 +62,9 @@ def tree_plot(tree: Tree, rows: Sequence[tuple[Node, int]]) -> bytes:
 
 def front_plot(tree: Tree) -> bytes:
     points = {
-        node.id: (node.tokens_per_item, wilson(node.terms.quality, node.items))
+        node.id: (node.tokens_per_item, node.quality)
         for node in tree.nodes
-        if node.terms and node.tokens_per_item is not None
+        if node.quality and node.tokens_per_item is not None
     }
     named = {0: "baseline", tree.winner: "winner" if tree.winner else "baseline, winner"}
 

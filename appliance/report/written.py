@@ -30,7 +30,7 @@ def plain_summary(results: Results) -> list[str]:
 
 
 def briefing(results: Results) -> str:
-    return "\n".join([*plain_summary(results), headline(results)])
+    return "\n".join([*plain_summary(results), headline(results, names=False)])
 
 
 def written_section(title: str, written: Written, results: Results) -> Section:

@@ -86,6 +86,8 @@ def _finished(store: Store, run_id: str, status: str) -> Event:
     said = f" Verdict: {verdict}." if verdict else ""
     if run.results and (repeated := run.results.replication) and repeated.holds is not None:
         said = f" The result of {repeated.of} {'holds' if repeated.holds else 'does not hold'}."
+    if run.results and run.results.nothing_graded:
+        said = " No verdict: no reply could be graded."
     if run.results and any(gate.status == "failed" for gate in run.results.gates):
         said += " A must-not-fail gate failed."
     ended = "was cancelled" if status == "cancelled" else status

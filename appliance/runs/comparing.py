@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from appliance.runs import records
 from appliance.runs.repeating import readings_of
 from appliance.schema.base import Frozen
-from appliance.schema.exam import Exam
+from appliance.schema.exam import RULES, Exam
 from appliance.schema.person import Person
 from appliance.schema.results import Results, Scorecard
 from appliance.schema.run import Run, Summary
@@ -65,7 +65,8 @@ def _paired(first: Run, second: Run, before: Readings, after: Readings) -> Itera
             metrics.get(part.id) == part.metric
             and first.plan.evalsets[part.id] == second.plan.evalsets[part.id]
         ):
-            found = difference(Exam(parts=(part.model_copy(update={"weight": 1.0}),)), before, after)
+            alone = Exam(parts=(part.model_copy(update={"weight": 1.0}),), rules=RULES)
+            found = difference(alone, before, after)
             if found.items:
                 bounds = found.interval()
                 delta = Interval(

@@ -4,10 +4,11 @@ from collections.abc import Mapping
 
 from appliance.schema.documents import near_miss
 from appliance.schema.errors import BadInput
-from appliance.schema.exam import Exam, Part
+from appliance.schema.exam import RULES, Exam, Part
 from appliance.schema.manifest import MACRO_F1, Blocks, Manifest
 from appliance.schema.spec import Benchmark, Spec
 from appliance.schema.tally import Cell
+from appliance.schema.verdict import SliceKind
 
 
 def exam_for(spec: Spec, evalsets: Mapping[str, Manifest], most_turns: int, notices: list[str]) -> Exam:
@@ -30,7 +31,7 @@ def exam_for(spec: Spec, evalsets: Mapping[str, Manifest], most_turns: int, noti
         if (other := next((other for other in classes if own < classes[other]), None))
     ]
     parts = tuple(_part(spec, benchmark, evalsets[benchmark.id]) for benchmark in spec.benchmarks)
-    return Exam(parts=parts, seeds=seeds, scorer=scorer, most_turns=most_turns)
+    return Exam(parts=parts, rules=RULES, seeds=seeds, scorer=scorer, most_turns=most_turns)
 
 
 def open_cells(exam: Exam) -> list[Cell]:
@@ -72,7 +73,24 @@ def _part(spec: Spec, benchmark: Benchmark, manifest: Manifest) -> Part:
         gated=benchmark.gated,
         min_quality=benchmark.min_quality,
         tolerance=benchmark.tolerance,
+        accepted_losses=_accepted(benchmark.accept_losses, manifest),
     )
+
+
+def _accepted(wanted: bool | tuple[str, ...], manifest: Manifest) -> dict[SliceKind, tuple[int, ...]]:
+    known = (*manifest.classes, *manifest.segments)
+    names = known if wanted is True else wanted or ()
+    if unknown := [name for name in names if name not in known]:
+        raise BadInput(
+            f'accept_losses names "{unknown[0]}", which is no class or segment of {manifest.ref}.'
+            f"{near_miss(unknown[0], known)} See them with `appliance evalset show {manifest.name}`."
+        )
+    kinds: dict[SliceKind, tuple[str, ...]] = {"class": manifest.classes, "segment": manifest.segments}
+    return {
+        kind: tuple(index for index, name in enumerate(own) if name in names)
+        for kind, own in kinds.items()
+        if names
+    }
 
 
 def _split(blocks: Blocks, limit: int | None, holdout: float) -> tuple[int, int]:

@@ -14,9 +14,9 @@ from appliance.schema.replication import Replication
 from appliance.schema.run import Run
 from appliance.schema.tally import Readings
 from appliance.schema.tree import Tree
-from appliance.schema.verdict import Comparison, Gate, Verdict
+from appliance.schema.verdict import OpenRival
 from appliance.search.lab import OutOfTime, Rejected
-from appliance.search.verdict import compare, floors
+from appliance.search.outcome import Outcome, conclude
 from appliance.store.store import Store
 
 
@@ -25,9 +25,9 @@ class Finding:
     baseline: Readings
     best: tuple[Candidate, Readings] | None = None
     scored_on: Literal["all", "sealed", "search"] = "all"
-    verdict: Verdict | None = None
-    comparison: Comparison | None = None
-    gates: tuple[Gate, ...] = ()
+    outcome: Outcome
+    runner_up: bool = False
+    open_rivals: tuple[OpenRival, ...] = ()
     tree: Tree | None = None
     replication: Replication | None = None
 
@@ -53,16 +53,10 @@ def _linear(run: Run, measurer: Measurer, journal: Journal) -> Finding:
 
     baseline = readings("baseline", plan.baseline)
     if plan.change is None:
-        return Finding(baseline=baseline, gates=floors(plan.exam, baseline))
+        return Finding(baseline=baseline, outcome=conclude(plan.exam, "eval", baseline))
     changed = readings("change", plan.change)
-    comparison = compare(plan.exam, baseline, changed)
-    return Finding(
-        baseline=baseline,
-        best=(plan.change, changed),
-        verdict=comparison.verdict,
-        comparison=comparison,
-        gates=comparison.gates,
-    )
+    outcome = conclude(plan.exam, "v1", baseline, changed)
+    return Finding(baseline=baseline, best=(plan.change, changed), outcome=outcome)
 
 
 def _searched(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Finding:
@@ -76,20 +70,26 @@ def _searched(store: Store, run: Run, measurer: Measurer, journal: Journal) -> F
         raise OutOfTime
     if found.preferences:
         pairs.keep(store, run, found.preferences)
-    comparison, sealed = found.comparison, any(part.back for part in run.plan.exam.parts)
-    verdict: Verdict | None = comparison.verdict if comparison else None
-    if sealed and found.finalist is None:
-        verdict = "keep"
-    elif sealed and comparison is None:
+    exam, compared = run.plan.exam, found.comparison is not None
+    if found.finalist and not compared and any(part.back for part in exam.parts):
         journal.notice("The finalist could not be confirmed within the budget, so there is no verdict.")
+    outcome = conclude(
+        exam,
+        "v2",
+        found.baseline_readings,
+        found.finalist_readings,
+        compared=compared,
+        runner_up=found.runner_up,
+        open_rivals=bool(found.open_rivals),
+    )
     return Finding(
         baseline=found.baseline_readings,
         best=(found.finalist, found.finalist_readings)
         if found.finalist and found.finalist_readings
         else None,
-        scored_on="sealed" if comparison else "search",
-        verdict=verdict,
-        comparison=comparison,
-        gates=comparison.gates if comparison else (),
+        scored_on="sealed" if compared else "search",
+        outcome=outcome,
+        runner_up=found.runner_up,
+        open_rivals=found.open_rivals,
         tree=found.tree.model_copy(update={"agents": tuple(one.agent.log for one in lab.proposers)}),
     )

@@ -19,7 +19,7 @@ from appliance.store import memo_rows, run_rows
 from appliance.store.files import write_whole
 from appliance.store.store import Store
 
-_SUMMARY = "summary-2-"
+_SUMMARY = "summary-3-"
 """Starts the key of a completed run's kept summary. A change to `Summary` needs a new number."""
 
 
@@ -138,6 +138,8 @@ def summary(store: Store, run: Run) -> Summary:
                 name: getattr(results, name)
                 for name in ("verdict", "cache_hits", "changes", "gates", "notices", "replication")
             },
+            "reason": results.reason,
+            "open_rivals": results.open_rivals,
             "headline": headline(results),
             "baseline": _arm(results.baseline),
             "best": _arm(results.best or results.baseline),

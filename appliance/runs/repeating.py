@@ -11,6 +11,7 @@ from appliance.runs.environment import env_lock
 from appliance.runs.journal import Journal
 from appliance.runs.measuring import Measurer
 from appliance.runs.modes import Finding
+from appliance.runs.results import reported
 from appliance.schema import tally_file
 from appliance.schema.candidate import Candidate
 from appliance.schema.errors import BadInput
@@ -22,8 +23,8 @@ from appliance.schema.tally import Cell, Readings
 from appliance.schema.tally_file import Arm
 from appliance.search.interval import tidy
 from appliance.search.lab import Rejected
+from appliance.search.outcome import Outcome, conclude
 from appliance.search.scorecard import scorecard
-from appliance.search.verdict import compare, floors
 from appliance.store import run_rows
 from appliance.store.store import Store
 
@@ -50,8 +51,10 @@ def repeated(store: Store, dispatcher: Dispatcher, run: Run, journal: Journal) -
         journal.enter(f"repeat {number} of {original.repeats}")
         measurer = Measurer(store, dispatcher, run, journal, repeat=number)
         finding = _once(plan, first, cells, measurer)
-        best = _quality(plan, *finding.best) if finding.best else None
-        repeats.append(_figures(finding, _quality(plan, plan.baseline, finding.baseline), best))
+        best = _quality(plan, finding, *finding.best) if finding.best else None
+        repeats.append(
+            _figures(finding.outcome, _quality(plan, finding, plan.baseline, finding.baseline), best)
+        )
         kept.setdefault(repeats[-1].agrees_with(before), (number, finding, measurer))
     shown, finding, measurer = kept.get(False) or kept[True]
     then, now = json.loads(_sealed(store, original.run_id, "env.lock")), json.loads(env_lock(plan))
@@ -78,25 +81,37 @@ def _once(plan: Plan, first: Results, cells: Mapping[Arm, Sequence[Cell]], measu
 
     baseline = readings(plan.baseline, "baseline")
     best = (plan.change, readings(plan.change, "best")) if plan.change else None
-    found = Finding(baseline=baseline, best=best, scored_on=first.scored_on)
-    if best and first.comparison:
-        comparison = compare(plan.exam, baseline, best[1])
-        return replace(found, verdict=comparison.verdict, comparison=comparison, gates=comparison.gates)
-    gates = floors(plan.exam, baseline) if first.mode == "eval" else ()
-    return replace(found, verdict=first.verdict, gates=gates)
+    outcome = conclude(
+        plan.exam,
+        first.mode,
+        baseline,
+        best[1] if best else None,
+        compared=first.scored_on != "search",
+        runner_up=first.runner_up,
+        open_rivals=bool(first.open_rivals),
+    )
+    return Finding(
+        baseline=baseline,
+        best=best,
+        scored_on=first.scored_on,
+        outcome=outcome,
+        runner_up=first.runner_up,
+        open_rivals=first.open_rivals,
+    )
 
 
-def _quality(plan: Plan, candidate: Candidate, readings: Readings) -> float:
-    return scorecard(plan.exam, plan.evalsets, candidate, readings, timed=False).quality
+def _quality(plan: Plan, finding: Finding, candidate: Candidate, readings: Readings) -> float:
+    shown = reported(plan.exam, finding, readings)
+    return scorecard(plan.exam, plan.evalsets, candidate, shown, timed=False).quality
 
 
-def _figures(found: Finding | Results, baseline: float, best: float | None) -> Repeat:
+def _figures(found: Outcome | Results, baseline: float, best: float | None) -> Repeat:
     return Repeat(
         baseline=baseline,
         best=best,
         delta=found.comparison.delta if found.comparison else None,
         verdict=found.verdict if found.comparison else None,
-        gates={gate.benchmark: gate.status for gate in found.gates},
+        gates={gate.title: gate.status for gate in found.gates},
     )
 
 

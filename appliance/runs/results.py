@@ -1,6 +1,7 @@
 """From what a mode found to the run's `Results`."""
 
 from collections import Counter
+from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from appliance import __version__
@@ -9,10 +10,12 @@ from appliance.runs.measuring import Measurer
 from appliance.runs.modes import Finding
 from appliance.schema.approval import Approval
 from appliance.schema.candidate import Candidate
+from appliance.schema.exam import Exam
 from appliance.schema.manifest import Manifest
 from appliance.schema.results import ApprovalUse, DatasetUse, ModelUse, Results, Scorecard
 from appliance.schema.run import Run
 from appliance.schema.tally import Incident, Readings
+from appliance.schema.verdict import Comparison, Loss
 from appliance.search.changes import differences
 from appliance.search.scorecard import scorecard
 from appliance.store import tally_rows
@@ -33,11 +36,13 @@ _INCIDENTS = {
 def results_of(
     store: Store, run: Run, finding: Finding, measurer: Measurer, journal: Journal, approval: Approval | None
 ) -> Results:
-    plan = run.plan
+    plan, outcome = run.plan, finding.outcome
 
     def card(candidate: Candidate, readings: Readings) -> Scorecard:
         own = all(stored.run_id == run.id for _, _, stored in measurer.sources(candidate, readings))
-        return scorecard(plan.exam, plan.evalsets, candidate, _reported(run, finding, readings), timed=own)
+        return scorecard(
+            plan.exam, plan.evalsets, candidate, reported(plan.exam, finding, readings), timed=own
+        )
 
     _note_incidents(finding, journal)
     return Results(
@@ -52,9 +57,12 @@ def results_of(
         baseline=card(plan.baseline, finding.baseline),
         best=card(*finding.best) if finding.best else None,
         changes=differences(plan.baseline, finding.best[0]) if finding.best else (),
-        verdict=finding.verdict,
-        comparison=finding.comparison,
-        gates=finding.gates,
+        runner_up=finding.runner_up,
+        verdict=outcome.verdict,
+        comparison=outcome.comparison and _named(outcome.comparison, plan.evalsets),
+        gates=outcome.gates,
+        nothing_graded=outcome.nothing_graded,
+        open_rivals=finding.open_rivals,
         tree=finding.tree,
         replication=finding.replication,
         requests=journal.requests,
@@ -69,12 +77,24 @@ def results_of(
     )
 
 
-def _reported(run: Run, finding: Finding, readings: Readings) -> Readings:
-    """After a confirmation, a benchmark that has held-out blocks is reported on those alone."""
-    if finding.scored_on != "sealed":
-        return readings
-    sealed = {part.id: part.sealed_blocks for part in run.plan.exam.parts if part.back}
-    return {c: t for c, t in readings.items() if c.benchmark not in sealed or c.block in sealed[c.benchmark]}
+def _named(comparison: Comparison, manifests: Mapping[str, Manifest]) -> Comparison:
+    def named(loss: Loss) -> Loss:
+        manifest = manifests[loss.benchmark]
+        names = manifest.classes if loss.kind == "class" else manifest.segments
+        return loss.model_copy(update={"name": names[loss.index]})
+
+    return comparison.model_copy(update={"losses": tuple(map(named, comparison.losses))})
+
+
+def reported(exam: Exam, finding: Finding, readings: Readings) -> Readings:
+    """A benchmark that has held-out blocks is reported on them after a confirmation, else on the rest."""
+    sealed = {part.id: part.sealed_blocks for part in exam.parts if part.back}
+    return {
+        cell: tally
+        for cell, tally in readings.items()
+        if cell.benchmark not in sealed
+        or (cell.block in sealed[cell.benchmark]) == (finding.scored_on == "sealed")
+    }
 
 
 def _note_incidents(finding: Finding, journal: Journal) -> None:
@@ -89,7 +109,9 @@ def _note_incidents(finding: Finding, journal: Journal) -> None:
 
 def _dataset_use(store: Store, run: Run, finding: Finding, manifest: Manifest) -> DatasetUse:
     runs, reads = tally_rows.earlier_reads(store, run.id, manifest.name, manifest.version)
-    blocks = {c.block for c in _reported(run, finding, finding.baseline) if c.benchmark == manifest.name}
+    blocks = {
+        c.block for c in reported(run.plan.exam, finding, finding.baseline) if c.benchmark == manifest.name
+    }
     exposed = [reads[block] for block in blocks if block in reads]
     return DatasetUse(
         name=manifest.name,

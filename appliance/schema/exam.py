@@ -6,6 +6,7 @@ from appliance.schema.base import Frozen
 from appliance.schema.manifest import Blocks, Task
 from appliance.schema.spec import Scorer
 from appliance.schema.tally import Cell
+from appliance.schema.verdict import SliceKind
 
 
 class Part(Frozen):
@@ -26,6 +27,8 @@ class Part(Frozen):
     gated: bool = False
     min_quality: float | None = None
     tolerance: float = 0.05
+    accepted_losses: dict[SliceKind, tuple[int, ...]] = {}
+    """The classes and segments whose loss does not block a switch."""
 
     def requests_per_item(self, turns: int) -> int:
         return turns + (self.task == "judge")
@@ -39,8 +42,32 @@ class Part(Frozen):
         return range(self.blocks.count - self.back, self.blocks.count)
 
 
+class Rules(Frozen):
+    """How tallies become a verdict. A run stores its own, so `verify` judges it as it was judged.
+
+    A default is what applied before its rule existed. New runs get `RULES`.
+    """
+
+    observed_drop_fails: bool = False
+    """A gate fails on a drop beyond its tolerance, proven or not, and however few blocks there are."""
+    needs_grades: bool = False
+    """Where no reply could be graded, no gate passes and there is no verdict."""
+    floors_for_the_winner: bool = False
+    """Floors are judged for whatever a run recommends, the baseline included."""
+    large_loss: float | None = None
+    """A clear loss of this much on a class or segment blocks a switch."""
+    few_blocks: int = 0
+    """A benchmark with fewer blocks takes the variance of its quality from its items."""
+
+
+RULES = Rules(
+    observed_drop_fails=True, needs_grades=True, floors_for_the_winner=True, large_loss=0.1, few_blocks=6
+)
+
+
 class Exam(Frozen):
     parts: tuple[Part, ...]
+    rules: Rules = Rules()
     seeds: tuple[int, ...] = (0,)
     scorer: Scorer = Scorer()
     most_turns: int = 1

@@ -12,7 +12,7 @@ from appliance.schema.replication import Replication
 from appliance.schema.review import Review
 from appliance.schema.spec import Mode
 from appliance.schema.tree import Tree
-from appliance.schema.verdict import Comparison, Gate, Interval
+from appliance.schema.verdict import Comparison, Gate, Interval, OpenRival, Reason, Uncompared
 
 
 class ClassScore(Frozen):
@@ -108,13 +108,18 @@ class Results(Frozen):
     """Which blocks the scorecards cover: all of the run's, the held-out ones, or those that search read."""
     baseline: Scorecard
     best: Scorecard | None = None
-    """v1's change or v2's finalist. None in eval, and where the baseline won the search."""
+    """v1's change or v2's finalist. None in eval, and where a search had no challenger to confirm."""
+    runner_up: bool = False
+    """Whether the baseline led the search, and `best` is only its best challenger."""
     changes: tuple[str, ...] = ()
     """How `best` differs from the baseline, one phrase each."""
     verdict: Literal["switch", "keep", "inconclusive"] | None = None
     comparison: Comparison | None = None
     gates: tuple[Gate, ...] = ()
-    """For the change under test, or in eval for the one configuration."""
+    """Those that decide the exit code: the proposed change's, and the floors of what is recommended."""
+    nothing_graded: bool = False
+    """Whether there is no verdict because neither side gave a reply that could be graded."""
+    open_rivals: tuple[OpenRival, ...] = ()
     tree: Tree | None = None
     replication: Replication | None = None
 
@@ -127,3 +132,21 @@ class Results(Frozen):
     patch_digest: str | None = None
     notices: tuple[str, ...] = ()
     review: Review | None = None
+
+    @property
+    def winner(self) -> Scorecard | None:
+        """`best`, unless it beat the baseline neither in the search nor afterwards."""
+        return None if self.runner_up and self.verdict != "switch" else self.best
+
+    @property
+    def reason(self) -> Reason | Uncompared | None:
+        """Why the verdict is what it is, or why there is none. None in eval."""
+        if self.comparison:
+            return self.comparison.reason
+        if self.mode == "eval":
+            return None
+        if self.nothing_graded:
+            return "nothing_graded"
+        if self.verdict:
+            return "no_challenger" if self.verdict == "keep" else "rival_not_run"
+        return "unconfirmed" if any(part.back for part in self.exam.parts) else "no_holdout"

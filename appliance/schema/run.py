@@ -9,7 +9,7 @@ from appliance.schema.plan import Plan
 from appliance.schema.replication import Replication
 from appliance.schema.results import Results
 from appliance.schema.spec import Mode
-from appliance.schema.verdict import Gate, Interval, Verdict
+from appliance.schema.verdict import Gate, Interval, OpenRival, Reason, Uncompared, Verdict
 
 Status = Literal["awaiting_approval", "running", "completed", "failed", "cancelled"]
 
@@ -49,6 +49,7 @@ class Summary(Frozen):
     status: Status
     mode: Mode
     verdict: Verdict | None = None
+    reason: Reason | Uncompared | None = None
     headline: str | None = None
     requests: int
     cache_hits: int = 0
@@ -58,6 +59,7 @@ class Summary(Frozen):
     delta: Interval | None = None
     changes: tuple[str, ...] = ()
     gates: tuple[Gate, ...] = ()
+    open_rivals: tuple[OpenRival, ...] = ()
     replicates: str | None = None
     """For a replication, the run that it repeats."""
     replication: Replication | None = None

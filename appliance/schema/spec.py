@@ -40,6 +40,14 @@ def _listed(value: Any) -> Any:
     return [value] if isinstance(value, str) else value
 
 
+def _names(value: Any) -> Any:
+    """YAML reads a class that is named 3 as a number."""
+    if isinstance(value, bool):
+        return value
+    names = value if isinstance(value, list | tuple) else [value]
+    return [str(name) if type(name) is int else name for name in names]
+
+
 class Benchmark(Frozen):
     id: Name
     source: Literal["internal", "public"] = "internal"
@@ -53,6 +61,8 @@ class Benchmark(Frozen):
     must_not_fail: bool = False
     min_quality: float | None = Field(default=None, ge=0, le=1)
     tolerance: float = Field(default=0.05, ge=0, le=1)
+    accept_losses: Annotated[bool | tuple[str, ...], BeforeValidator(_names)] = False
+    """The classes and segments whose loss need not block a switch, or true for all."""
     data_files: dict[str, Annotated[tuple[str, ...], BeforeValidator(_listed)]] | None = None
     """For an lm-eval task: local files by split, in place of the hub."""
     num_fewshot: int | None = Field(default=None, ge=0, le=64)

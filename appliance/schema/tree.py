@@ -4,7 +4,7 @@ from typing import Literal
 
 from appliance.schema.base import Frozen
 from appliance.schema.candidate import Candidate
-from appliance.schema.verdict import Interval
+from appliance.schema.verdict import Interval, wilson
 
 Stage = Literal["baseline", "explore", "refine", "ablate", "confirm"]
 AgentName = Literal["planner", "screener", "reporter", "critic"]
@@ -13,7 +13,10 @@ Origin = Literal["spec", "rules", "rewriter", "planner", "screener", "earlier_ru
 
 
 class Terms(Frozen):
-    """The score's terms, each in [0, 1]. None where a term was not measured."""
+    """The score's terms, each in [0, 1]. None where a term was not measured.
+
+    Quality and robustness are the node's own results on the items that it met.
+    """
 
     quality: float
     robustness: float | None = None
@@ -42,11 +45,20 @@ class Node(Frozen):
     note: str = ""
     items: int = 0
     """The search items that it met."""
+    distinct: int | None = None
+    """Those of them that count as independent. None stands for all."""
     score: float | None = None
+    """The search's estimate, which allows for how many items it met and how easy they were."""
     terms: Terms | None = None
     tokens_per_item: float | None = None
     seconds_per_item: float | None = None
     feasible: bool = True
+    below_floor: bool = False
+    """Whether it is under a `min_quality` on the items that it met."""
+
+    @property
+    def quality(self) -> Interval | None:
+        return wilson(self.terms.quality, self.distinct or self.items) if self.terms else None
 
 
 class StageLog(Frozen):
@@ -95,7 +107,9 @@ class AgentLog(Frozen):
 class Tree(Frozen):
     nodes: tuple[Node, ...]
     winner: int
-    """The node that won the search: 0 if the baseline did."""
+    """The node that won the search: 0 if the baseline did, and then held its place."""
+    finalist: int | None = None
+    """The node that was set against the baseline."""
     front: tuple[int, ...]
     """The nodes on the Pareto front."""
     hypervolume: float

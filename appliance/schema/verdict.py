@@ -1,11 +1,17 @@
 """The outcome of a paired comparison."""
 
+import math
 from typing import Literal
 
 from appliance.schema.base import Frozen
 
 Verdict = Literal["switch", "keep", "inconclusive"]
-Reason = Literal["better", "gate_failed", "below_margin", "gate_unproven", "too_few_blocks", "uncertain"]
+Reason = Literal[
+    "better", "gate_failed", "below_margin", "class_lost", "gate_unproven", "too_few_blocks", "uncertain"
+]
+Uncompared = Literal["nothing_graded", "no_challenger", "rival_not_run", "no_holdout", "unconfirmed"]
+"""Why a v1 or v2 run has no comparison."""
+SliceKind = Literal["class", "segment"]
 
 
 class Interval(Frozen):
@@ -14,6 +20,15 @@ class Interval(Frozen):
     estimate: float
     low: float
     high: float
+
+
+def wilson(share: float, items: float) -> Interval:
+    """The 95% Wilson interval of a mean of scores in [0, 1], over so many independent items."""
+    share, pull = min(max(share, 0), 1), 1.96**2 / max(items, 1)
+    centre = (share + pull / 2) / (1 + pull)
+    half = math.sqrt(pull * share * (1 - share) + pull**2 / 4) / (1 + pull)
+    low, high = (round(bound, 12) + 0.0 for bound in (centre - half, centre + half))
+    return Interval(estimate=share, low=low, high=high)
 
 
 class Gate(Frozen):
@@ -26,6 +41,38 @@ class Gate(Frozen):
     tolerance: float | None = None
     delta: Interval | None = None
     """Set, with `tolerance`, where the gate is a comparison with the baseline."""
+    nothing_graded: bool = False
+    of_baseline: bool = False
+    """Whether this is a floor judged for a baseline that stays, and not for its challenger."""
+
+    @property
+    def title(self) -> str:
+        return f"{self.benchmark} (baseline)" if self.of_baseline else self.benchmark
+
+
+class Loss(Frozen):
+    """A class or segment on which the challenger is clearly and largely worse."""
+
+    benchmark: str
+    kind: SliceKind
+    index: int
+    """Into the manifest's classes or segments."""
+    name: str = ""
+    """Tallies hold no names, so it is filled in afterwards and never recomputed."""
+    items: int
+    before: float
+    after: float
+    """A class's recall, or a segment's first metric."""
+    accepted: bool = False
+
+
+class OpenRival(Frozen):
+    """A model that the spec named, and that may be better than what the run recommends."""
+
+    model: str
+    items: int = 0
+    delta: Interval | None = None
+    """Its score minus that of what is recommended, on search items. None if it met none."""
 
 
 class Comparison(Frozen):
@@ -39,5 +86,6 @@ class Comparison(Frozen):
     blocks: int
     items: int
     gates: tuple[Gate, ...] = ()
+    losses: tuple[Loss, ...] = ()
     more_items: int | None = None
     """Where inconclusive: about how many more compared items would settle it."""

@@ -23,6 +23,8 @@ class Stratum:
     items: int
     reach: float
     """How far the statistic moves if every item of this benchmark goes from wrong to right."""
+    freedom: float | None = None
+    """The degrees of freedom of a variance that does not come from the blocks."""
 
     @staticmethod
     def of(without: Floats, items: int, reach: float) -> "Stratum":
@@ -53,7 +55,8 @@ class Estimate:
 
     def interval(self) -> Interval:
         """Cut to the statistic's range. With too little data for a variance, it is that whole range."""
-        half = self._half_width(1.0) if self.blocks > 1 else math.inf
+        known = any(stratum.freedom for stratum in self.strata)
+        half = self._half_width(1.0) if self.blocks > 1 or known else math.inf
         low, high = max(self.value - half, -self.bound), min(self.value + half, self.bound)
         return Interval(estimate=tidy(self.value), low=tidy(low), high=tidy(high))
 
@@ -73,12 +76,13 @@ class Estimate:
         variance = spread = unknown = 0.0
         for stratum in self.strata:
             blocks, items = stratum.blocks * growth, max(stratum.items, 1) * growth
-            if blocks < 2:
+            freedom = stratum.freedom * growth if stratum.freedom else blocks - 1
+            if freedom < 1:
                 unknown += 2 * stratum.reach
                 continue
             part = stratum.variance / growth + _UNSEEN * (stratum.reach / items) ** 2
             variance += part
-            spread += part**2 / (blocks - 1)
+            spread += part**2 / freedom
         if not spread:
             return unknown
         # Satterthwaite's degrees of freedom, which are B - 1 for one benchmark.

@@ -10,7 +10,7 @@ from appliance.schema.preference import Preferences
 from appliance.schema.spec import Expander
 from appliance.schema.tally import Cell, Readings
 from appliance.schema.tree import Stage, Tree
-from appliance.schema.verdict import Comparison
+from appliance.schema.verdict import Comparison, OpenRival
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -75,11 +75,14 @@ class Lab(Protocol):
 class Found:
     tree: Tree
     finalist: Candidate | None
-    """None where the baseline won the search."""
+    """The search's winner, or the baseline's best challenger. None where no node could be either."""
     comparison: Comparison | None
-    """None where the baseline won, nothing is sealed, or the confirmation could not be run."""
+    """None where there is no finalist, nothing is sealed, or the confirmation could not be run."""
     baseline_readings: Readings
     finalist_readings: Readings | None
     """Both arms' readings are those that the comparison used, or without one those of the search."""
     preferences: Preferences | None = None
     """Where they were asked for."""
+    runner_up: bool = False
+    """Whether the baseline led the search, and the finalist is only its best challenger."""
+    open_rivals: tuple[OpenRival, ...] = ()

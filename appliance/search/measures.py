@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 from appliance.schema.exam import Part
 from appliance.schema.manifest import MACRO_F1
 from appliance.schema.spec import Weights
-from appliance.schema.tally import Cell, Readings, Tally
+from appliance.schema.tally import Cell, Readings, Tally, total
 
 Floats = NDArray[np.float64]
 Ints = NDArray[np.int64]
@@ -28,6 +28,8 @@ class Measures:
     """Row i is `value` with the i-th block left out."""
     items: int
     distinct: int
+    independent: float
+    """At least so many equal, independent items would tell as much. Copies of one item make it fewer."""
 
     @property
     def blocks(self) -> int:
@@ -56,7 +58,18 @@ def measure(part: Part, readings: Readings, cells: Sequence[Cell]) -> Measures:
         ]
     )
     distinct = plain.per_block([tally.distinct for tally in plain.tallies])
-    return Measures(table[0], table[1:], round(plain.items.sum()), round(distinct.sum()))
+    # Kish's effective size, as if all of a block's copies were of one item.
+    squares = ((plain.items - distinct + 1) ** 2 + distinct - 1).sum()
+    independent = float(plain.items.sum() ** 2 / squares) if squares else 0.0
+    if part.metric == MACRO_F1:
+        independent *= _balance(total(plain.tallies))
+    return Measures(table[0], table[1:], round(plain.items.sum()), round(distinct.sum()), independent)
+
+
+def ungraded(readings: Readings, cells: Iterable[Cell]) -> bool:
+    """Whether the cells hold items, and every one of them ended in a fault."""
+    tallies = [readings[cell] for cell in cells]
+    return bool(tallies) and all(sum(count for _, count in one.errors) >= one.items for one in tallies)
 
 
 def primary(part: Part, tally: Tally) -> float:
@@ -98,6 +111,12 @@ def reach(weights: Weights) -> float:
     """About how far one item can move the score, times the number of items."""
     # An anchored term moves by a quarter of the relative change in tokens or seconds.
     return abs(weights.quality) + abs(weights.robustness) + (abs(weights.cost) + abs(weights.latency)) / 4
+
+
+def _balance(tally: Tally) -> float:
+    """What a mean over classes tells, as a share of what it would if they were equally common."""
+    sizes = [items for _, items, _, _ in tally.classes if items]
+    return len(sizes) ** 2 / sum(1 / size for size in sizes) / sum(sizes) if sizes else 1.0
 
 
 class _Sheet:

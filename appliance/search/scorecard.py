@@ -8,7 +8,7 @@ from appliance.schema.exam import Exam, Part
 from appliance.schema.manifest import MACRO_F1, Manifest
 from appliance.schema.results import BenchmarkScore, ClassScore, Scorecard, SliceScore
 from appliance.schema.tally import Cell, Readings, total
-from appliance.schema.verdict import Interval
+from appliance.schema.verdict import Interval, wilson
 from appliance.search.interval import Estimate, Stratum, tidy
 from appliance.search.measures import (
     QUALITY,
@@ -21,6 +21,8 @@ from appliance.search.measures import (
     measure,
     shares,
 )
+
+_ENOUGH_BLOCKS = 15
 
 
 def scorecard(
@@ -54,6 +56,15 @@ def scorecard(
         seconds_per_item=mean(SECONDS) if timed else None,
         benchmarks=benchmarks,
     )
+
+
+def level(measures: Measures) -> Interval:
+    """A candidate's own quality on one benchmark. A few blocks cannot show how they vary, so items do."""
+    if measures.blocks < _ENOUGH_BLOCKS:
+        return wilson(tidy(measures.value[QUALITY]), measures.independent)
+    stratum = Stratum.of(measures.without[:, QUALITY], measures.distinct, 1.0)
+    found = Estimate(measures.value[QUALITY], [stratum]).interval()
+    return Interval(estimate=found.estimate, low=max(found.low, 0.0), high=min(found.high, 1.0))
 
 
 def _reported_cells(exam: Exam, readings: Readings) -> dict[str, list[Cell]]:
@@ -97,12 +108,10 @@ def _benchmark(
     metrics = {name: tidy(points / runs) for name, points in zip(part.metrics, tally.sums, strict=False)}
     if classes:
         metrics[MACRO_F1] = tidy(macro_f1(tally))
-    stratum = Stratum.of(measures.without[:, QUALITY], measures.distinct, 1.0)
-    quality = Estimate(measures.value[QUALITY], [stratum]).interval()
     return BenchmarkScore(
         id=part.id,
         metric=part.metric,
-        quality=Interval(estimate=quality.estimate, low=max(quality.low, 0.0), high=min(quality.high, 1.0)),
+        quality=level(measures),
         items=measures.items,
         metrics=metrics,
         errors={str(fault): per_seed(count) for fault, count in tally.errors if count},

@@ -5,15 +5,16 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from appliance.schema.exam import Exam, Part
+from appliance.schema.exam import Exam, Part, Rules
 from appliance.schema.spec import Weights
 from appliance.schema.tally import Cell, Readings
-from appliance.schema.verdict import Comparison, Gate, Interval, Reason, Verdict
+from appliance.schema.verdict import Comparison, Gate, Interval, Loss, Reason, Verdict
 from appliance.search.interval import Estimate, Stratum, tidy
-from appliance.search.measures import QUALITY, Measures, by_benchmark, measure, reach, score, shares
+from appliance.search.losses import losses
+from appliance.search.measures import QUALITY, Measures, by_benchmark, measure, reach, score, shares, ungraded
 
 LEAST_BLOCKS = 6
-"""With fewer blocks than this, the verdict is always `inconclusive`."""
+"""With fewer blocks than this, only a failed gate gives a verdict."""
 
 _QUALITY_ALONE = Weights(quality=1)
 
@@ -23,30 +24,35 @@ class _Pair:
     part: Part
     before: Measures
     after: Measures
+    nothing_graded: bool
+    """Of `after`."""
 
 
 def compare(exam: Exam, baseline: Readings, finalist: Readings) -> Comparison:
     """The finalist against the baseline, on the cells that both have. Equal tallies give an equal result.
 
-    Where the exam seals any blocks, the deltas rest on sealed blocks alone. A gate uses all its cells.
+    Where the exam seals any blocks, the deltas rest on sealed blocks alone. A gate uses all its cells,
+    and so does the guard on classes: being chosen on a block does not make the finalist look worse there.
     """
     cells = by_benchmark(baseline.keys() & finalist.keys())
     sealed = any(part.back for part in exam.parts)
     pairs = _pairs(exam, baseline, finalist, cells, lambda part: part.sealed_blocks if sealed else None)
     gated = [_pair(part, baseline, finalist, cells.get(part.id, [])) for part in exam.parts if part.gated]
-    gates = tuple(map(_gate, gated))
-    delta = _difference(exam.scorer.weights, pairs)
-    verdict, reason = _decide(delta, gates, exam.scorer.margin)
+    gates = tuple(_gate(exam.rules, pair) for pair in gated)
+    lost = tuple(losses(exam, baseline, finalist, cells))
+    delta = _difference(exam.rules, exam.scorer.weights, pairs)
+    verdict, reason = _decide(exam, delta, gates, lost)
     unproven = [pair for pair, gate in zip(gated, gates, strict=True) if gate.status == "unproven"]
     return Comparison(
         verdict=verdict,
         reason=reason,
         delta=delta.interval(),
-        quality_delta=_in_quality(pairs),
-        by_benchmark={pair.part.id: _in_quality([pair]) for pair in pairs},
+        quality_delta=_in_quality(exam.rules, pairs),
+        by_benchmark={pair.part.id: _in_quality(exam.rules, [pair]) for pair in pairs},
         blocks=delta.blocks,
         items=delta.items,
         gates=gates,
+        losses=lost,
         more_items=_more_items(exam, reason, delta, unproven) if verdict == "inconclusive" else None,
     )
 
@@ -54,21 +60,21 @@ def compare(exam: Exam, baseline: Readings, finalist: Readings) -> Comparison:
 def difference(exam: Exam, before: Readings, after: Readings) -> Estimate:
     """The score of `after` minus that of `before`, on all the cells that both have, sealed or not."""
     cells = by_benchmark(before.keys() & after.keys())
-    return _difference(exam.scorer.weights, _pairs(exam, before, after, cells, lambda _: None))
+    return _difference(exam.rules, exam.scorer.weights, _pairs(exam, before, after, cells, lambda _: None))
 
 
 def floors(exam: Exam, readings: Readings) -> tuple[Gate, ...]:
     """The gates that need no baseline: those with a `min_quality`."""
     cells = by_benchmark(readings)
     return tuple(
-        _floor(part, part.min_quality, measure(part, readings, cells.get(part.id, [])))
+        _gate(exam.rules, _pair(part, readings, readings, cells.get(part.id, [])))
         for part in exam.parts
         if part.min_quality is not None
     )
 
 
 def _pair(part: Part, before: Readings, after: Readings, cells: Sequence[Cell]) -> _Pair:
-    return _Pair(part, measure(part, before, cells), measure(part, after, cells))
+    return _Pair(part, measure(part, before, cells), measure(part, after, cells), ungraded(after, cells))
 
 
 def _pairs(
@@ -87,7 +93,7 @@ def _pairs(
     return pairs
 
 
-def _difference(weights: Weights, pairs: Sequence[_Pair]) -> Estimate:
+def _difference(rules: Rules, weights: Weights, pairs: Sequence[_Pair]) -> Estimate:
     bound = abs(weights.quality) + abs(weights.robustness) + (abs(weights.cost) + abs(weights.latency)) / 2
     if not pairs:
         return Estimate(0.0, (), bound)
@@ -97,6 +103,11 @@ def _difference(weights: Weights, pairs: Sequence[_Pair]) -> Estimate:
     after = parts @ np.array([pair.after.value for pair in pairs])
     strata = []
     for share, pair in zip(parts, pairs, strict=True):
+        if pair.after.blocks < rules.few_blocks and not (
+            weights.robustness or weights.cost or weights.latency
+        ):
+            strata.append(_by_items(pair, share * reach(weights)))
+            continue
         old = before + share * (pair.before.without - pair.before.value)
         new = after + share * (pair.after.without - pair.after.value)
         without = score(weights, new, old) - score(weights, old, old)
@@ -104,53 +115,61 @@ def _difference(weights: Weights, pairs: Sequence[_Pair]) -> Estimate:
     return Estimate(float(score(weights, after, before) - score(weights, before, before)), strata, bound)
 
 
-def _in_quality(pairs: Sequence[_Pair]) -> Interval:
-    return _difference(_QUALITY_ALONE, pairs).interval()
+def _by_items(pair: _Pair, reach: float) -> Stratum:
+    """A few blocks cannot show how they vary, so this takes the variance of two unpaired shares."""
+    spread = sum(arm.value[QUALITY] * (1 - arm.value[QUALITY]) for arm in (pair.before, pair.after))
+    items = max(pair.after.independent, 1.0)
+    return Stratum(reach**2 * spread / items, pair.after.blocks, pair.after.distinct, reach, 2 * (items - 1))
 
 
-def _floor(part: Part, least: float, measures: Measures) -> Gate:
-    quality = tidy(measures.value[QUALITY])
+def _in_quality(rules: Rules, pairs: Sequence[_Pair]) -> Interval:
+    return _difference(rules, _QUALITY_ALONE, pairs).interval()
+
+
+def _gate(rules: Rules, pair: _Pair) -> Gate:
+    part, quality, delta = pair.part, tidy(pair.after.value[QUALITY]), None
+    if part.min_quality is None:
+        delta = _in_quality(rules, [pair])
+        failed = delta.high < 0 or (rules.observed_drop_fails and -delta.estimate > part.tolerance)
+        passed = delta.low > -part.tolerance
+    else:
+        passed = bool(pair.after.items)
+        failed = passed and quality < part.min_quality
+    blank = rules.needs_grades and pair.nothing_graded
     return Gate(
         benchmark=part.id,
-        status="unproven" if not measures.items else "passed" if quality >= least else "failed",
+        status="failed" if failed or blank else "passed" if passed else "unproven",
         quality=quality,
-        items=measures.items,
-        min_quality=least,
-    )
-
-
-def _gate(pair: _Pair) -> Gate:
-    part = pair.part
-    if part.min_quality is not None:
-        return _floor(part, part.min_quality, pair.after)
-    delta = _in_quality([pair])
-    return Gate(
-        benchmark=part.id,
-        status="failed" if delta.high < 0 else "passed" if delta.low > -part.tolerance else "unproven",
-        quality=tidy(pair.after.value[QUALITY]),
         items=pair.after.items,
-        tolerance=part.tolerance,
+        min_quality=part.min_quality,
+        tolerance=part.tolerance if delta else None,
         delta=delta,
+        nothing_graded=blank,
     )
 
 
-def _decide(delta: Estimate, gates: Sequence[Gate], margin: float) -> tuple[Verdict, Reason]:
+def _decide(
+    exam: Exam, delta: Estimate, gates: Sequence[Gate], lost: Sequence[Loss]
+) -> tuple[Verdict, Reason]:
     interval, statuses = delta.interval(), {gate.status for gate in gates}
+    if "failed" in statuses and (exam.rules.observed_drop_fails or delta.blocks >= LEAST_BLOCKS):
+        return "keep", "gate_failed"
     if delta.blocks < LEAST_BLOCKS:
         return "inconclusive", "too_few_blocks"
-    if "failed" in statuses:
-        return "keep", "gate_failed"
-    if interval.low > 0 and "unproven" not in statuses:
+    blocked = any(not loss.accepted for loss in lost)
+    if interval.low > 0 and "unproven" not in statuses and not blocked:
         return "switch", "better"
-    if interval.high < margin:
-        return "keep", "below_margin"
+    if interval.high < exam.scorer.margin:
+        return "keep", "class_lost" if blocked and interval.low > 0 else "below_margin"
+    if blocked:
+        return "keep", "class_lost"
     return "inconclusive", "gate_unproven" if interval.low > 0 else "uncertain"
 
 
 def _more_items(exam: Exam, reason: Reason, delta: Estimate, unproven: Sequence[_Pair]) -> int | None:
     """The items that would settle the verdict if the estimates stayed where they are."""
     if reason == "gate_unproven":
-        gates = [(_difference(_QUALITY_ALONE, [pair]), pair.part.tolerance) for pair in unproven]
+        gates = [(_difference(exam.rules, _QUALITY_ALONE, [pair]), pair.part.tolerance) for pair in unproven]
         needs = [gate.more_items(max(gate.value + tolerance, -gate.value)) for gate, tolerance in gates]
         return None if None in needs else max(1, sum(filter(None, needs)))
     need = delta.more_items(max(delta.value, exam.scorer.margin - delta.value))

@@ -163,7 +163,10 @@ def test_old_evidence_verifies_after_a_rotation_with_the_old_file_and_the_new(
         ({"mode": "v2", "back": 8}, "switch"),
         ({"mode": "v2", "back": 8, "compared": False, "verdict": "keep"}, "keep"),
         ({"mode": "v2", "compared": False}, None),
-        ({"mode": "v2", "back": 8, "comparison": None, "verdict": None, "files": NO_TALLIES}, None),
+        (
+            {"mode": "v2", "back": 8, "comparison": None, "verdict": None, "gates": (), "files": NO_TALLIES},
+            None,
+        ),
     ],
 )
 def test_every_mode_verifies(checked, run, verdict):

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from appliance.report.canvas import label, wilson
+from appliance.report.canvas import label
 from appliance.report.document import Bullets, Document, Paragraph, Section, Table, visible
 from appliance.report.findings import ADVICE
 from appliance.report.markdown import markdown
@@ -18,6 +18,7 @@ from appliance.report.tree_plots import MOST_ROWS, pruned
 from appliance.schema.candidate import Candidate
 from appliance.schema.results import ApprovalUse
 from appliance.schema.tally import Fault
+from appliance.schema.verdict import wilson
 from tests.made_up_results import START, card, dataset, evaluation, searched, tree, trial
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")

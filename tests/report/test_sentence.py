@@ -7,7 +7,7 @@ import pytest
 from appliance.report.sentence import headline
 from appliance.schema.exam import Exam
 from appliance.schema.spec import Scorer, Weights
-from appliance.schema.verdict import Gate, Interval, Reason
+from appliance.schema.verdict import Gate, Interval, Loss, Reason
 from tests.made_up_results import around, benchmark, card, comparison, evaluation, part, searched, trial
 
 
@@ -15,6 +15,7 @@ def gate(status, **fields):
     return Gate(benchmark="safety", status=status, quality=0.9, items=50, **fields)
 
 
+FRAUD = Loss(benchmark="tickets", kind="class", index=0, name="fraud", items=15, before=0.93, after=0)
 BY_REASON = {
     "better": (comparison(), "Switch: the change", "93.0% against 43.0% on 90 items."),
     "gate_failed": (
@@ -26,6 +27,12 @@ BY_REASON = {
         comparison("keep", "below_margin", delta=-0.04),
         "Keep the baseline:",
         "Any gain is below the margin of 2 points.",
+    ),
+    "class_lost": (
+        comparison("keep", "class_lost", losses=[FRAUD]),
+        "Keep the baseline:",
+        "The class fraud of tickets falls from 93.0% to 0.0% on 15 items. "
+        "Such a loss blocks a switch, unless the benchmark lists it under accept_losses.",
     ),
     "gate_unproven": (
         comparison(
@@ -92,9 +99,15 @@ def test_a_bound_just_above_zero_is_not_rounded_to_zero():
     assert "+0.02 to +6.0" in headline(trial(comparison(delta=0.03, quality_delta=narrow)))
 
 
-def test_a_baseline_that_won_the_search_is_kept():
+def test_an_agent_is_told_of_a_lost_class_without_its_name():
+    told = headline(trial(BY_REASON["class_lost"][0]), names=False)
+    assert "A class of tickets falls" in told
+    assert "fraud" not in told
+
+
+def test_a_baseline_without_a_challenger_is_kept():
     sentence = headline(searched(best=None, comparison=None, verdict="keep", scored_on="search", changes=[]))
-    assert sentence.startswith("Keep the baseline: it won the search against 11 candidates, so no held-out")
+    assert sentence.startswith("Keep the baseline: of 11 other candidates, none could be the finalist.")
 
 
 @pytest.mark.parametrize(("best", "words"), [(card(0.6), "flatters it"), (None, "The baseline leads")])

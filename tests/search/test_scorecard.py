@@ -42,6 +42,15 @@ def test_seeds_and_perturbations_add_no_items_or_errors():
     assert 0 <= benchmark.quality.low < 0.6 < benchmark.quality.high <= 1
 
 
+@pytest.mark.parametrize(("size", "copies", "low"), [(5, 0, 0.722), (1, 0, 0.722), (5, 20, 0.422)])
+def test_ten_right_out_of_ten_has_a_useful_interval_that_copies_do_not_narrow(size, copies, low):
+    right = Tally(size + copies, size, (float(size + copies),))
+    readings = {Cell("set", block): right for block in range(10 // size)}
+    card = scorecard(Exam(parts=(part(10, size, holdout=0),)), MANIFESTS, BASELINE, readings, timed=False)
+    quality = card.benchmarks[0].quality
+    assert (quality.low, quality.high) == (pytest.approx(low, abs=0.001), 1)
+
+
 def test_the_totals_leave_out_gates_and_search_blocks_as_the_verdict_does():
     exam = Exam(parts=(part(10, holdout=0.5), part(5, holdout=0, id="gate", weight=0, gated=True)))
     readings = {Cell("set", 0): WRONG, Cell("set", 1): BLOCK, Cell("gate", 0): WRONG}

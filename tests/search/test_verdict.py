@@ -4,14 +4,14 @@ import numpy as np
 import pytest
 from scipy.stats import t
 
-from appliance.schema.exam import Exam
+from appliance.schema.exam import Rules
 from appliance.schema.spec import Scorer, Weights
-from appliance.schema.tally import Cell, Tally, total
+from appliance.schema.tally import Cell, Fault, Tally, total
 from appliance.schema.verdict import Comparison
 from appliance.search.measures import QUALITY, macro_f1, measure
 from appliance.search.verdict import compare, floors
 from benchmarks import simulate
-from benchmarks.worlds import part
+from benchmarks.worlds import exam_of, part
 
 
 def readings(right, name="set", seed=0, perturbed=False, tokens=0):
@@ -22,7 +22,7 @@ def readings(right, name="set", seed=0, perturbed=False, tokens=0):
 
 
 def exam(blocks, *others, **fields):
-    return Exam(parts=(part(5 * blocks, holdout=0), *others), **fields)
+    return exam_of(part(5 * blocks, holdout=0), *others, **fields)
 
 
 def gate(blocks, **fields):
@@ -76,7 +76,7 @@ def test_only_cells_of_both_arms_count_and_their_order_does_not():
 
 
 def test_search_blocks_reach_a_gate_but_never_the_delta():
-    sealed = Exam(parts=(part(100, holdout=0.5, gated=True),))
+    sealed = exam_of(part(100, holdout=0.5, gated=True))
     found = compare(sealed, readings([0] * 10 + [3] * 10), readings([5] * 10 + [3] * 10))
     assert (found.delta.estimate, found.items) == (0, 50)
     assert (found.gates[0].delta.estimate, found.gates[0].items) == (0.5, 100)
@@ -154,6 +154,55 @@ def test_a_five_point_gain_is_usually_confirmed_on_300_items():
 
 
 def test_an_interval_stays_within_what_a_difference_can_be():
-    found = compare(exam(2), readings([0, 0]), readings([0, 2]))
-    assert (found.delta.low, found.delta.high) == (-1, 1)
+    found = compare(exam(2), readings([0, 0]), readings([5, 5]))
+    assert 0.5 < found.delta.low < found.delta.high == 1
     assert found.delta == found.quality_delta
+
+
+def test_a_difference_on_a_few_blocks_covers_the_true_gain():
+    assert simulate.rates(simulate.one_benchmark(10, 5, 0.5, 0.1, disagreement=0.5), 300).covered >= 0.93
+
+
+def test_an_exam_without_rules_is_judged_as_release_0_1_0_judged_it():
+    now = exam(20, gate(3), part(100, holdout=0, id="blank", weight=0, gated=True))
+    blank = {Cell("blank", block): Tally(5, 5, (0.0,), errors=((Fault.TOKEN_CAP, 5),)) for block in range(20)}
+    before = readings([1] * 20) | readings([5] * 3, "gate") | blank
+    after = readings([4] * 20) | readings([5, 3, 1], "gate") | blank
+    old, new = (compare(one, before, after) for one in (now.model_copy(update={"rules": Rules()}), now))
+    assert ([gate.status for gate in old.gates], old.reason) == (["unproven", "passed"], "gate_unproven")
+    assert ([gate.status for gate in new.gates], new.reason) == (["failed", "failed"], "gate_failed")
+    assert old.gates[0].delta.low == -1 < new.gates[0].delta.low
+
+
+@pytest.mark.parametrize(("kept", "status"), [([5, 5, 5, 4], "unproven"), ([5, 5, 5, 3], "failed")])
+def test_a_gate_fails_once_the_observed_drop_exceeds_its_tolerance(kept, status):
+    alone = exam_of(part(20, holdout=0, gated=True))
+    found = compare(alone, readings([5] * 4), readings(kept))
+    assert (found.gates[0].status, found.verdict == "keep") == (status, status == "failed")
+
+
+def classed(*recalls, items=2, blocks=40):
+    """Every block has so many items of each class, and the share of them that is right."""
+    rows = tuple((index, items, items, round(items * recall)) for index, recall in enumerate(recalls))
+    size, right = items * len(rows), float(sum(row[3] for row in rows))
+    return {Cell("set", block): Tally(size, size, (right,), rows, tokens=100) for block in range(blocks)}
+
+
+def test_a_lost_class_blocks_a_switch_unless_it_is_accepted():
+    before, after = classed(0, 0, 1), classed(1, 1, 0)
+    found = compare(exam(40), before, after)
+    assert (found.verdict, found.reason, found.delta.low > 0) == ("keep", "class_lost", True)
+    assert [(loss.index, loss.items, loss.before, loss.after) for loss in found.losses] == [(2, 80, 1, 0)]
+    accepting = exam_of(part(200, holdout=0, accepted_losses={"class": (2,)}))
+    found = compare(accepting, before, after)
+    assert (found.verdict, found.losses[0].accepted) == ("switch", True)
+
+
+def test_a_loss_in_one_block_is_not_clear_however_many_related_items_it_holds():
+    before = classed(0, 0) | classed(0, 0, 1, items=20, blocks=1)
+    after = classed(1, 1) | classed(1, 1, 0, items=20, blocks=1)
+    assert compare(exam(40), before, after).losses == ()
+
+
+def test_a_loss_that_every_class_shares_is_left_to_the_weights():
+    assert compare(exam(40), classed(1, 1, 1), classed(0.5, 0.5, 0.5)).losses == ()

@@ -4,9 +4,9 @@ from bisect import bisect_left
 from collections.abc import Iterator
 from typing import Any
 
-from appliance.report.canvas import wilson
 from appliance.report.critic.numerals import Numeral, numerals
 from appliance.schema.results import Results
+from appliance.schema.verdict import wilson
 
 _SCOPES = {"In detail": {"classes", "segments", "fields"}, "The search": {"tree"}}
 _LEVEL, _CHANCE = 0.95, 0.5
@@ -65,6 +65,7 @@ def _derived(results: Results, section: str) -> Iterator[float]:
     cards = [card for card in (results.baseline, results.best) if card]
     yield from (sum(card.errors.values()) for card in cards)
     lists = [len(results.exam.parts), len(results.replication.repeats) if results.replication else 0]
+    lists += [len(results.open_rivals), len(results.comparison.losses) if results.comparison else 0]
     if results.replication:
         lists.append(len(results.replication.environment_changes))
     if section == "In detail":
@@ -76,5 +77,6 @@ def _derived(results: Results, section: str) -> Iterator[float]:
         if section == "The search":
             spent = results.requests + results.cache_hits
             yield from (spent, spent / (tree.grid_requests or 1), _CHANCE)
+            yield from (bound for node in tree.nodes for _, bound in node.quality or ())
             lists.append(len(tree.nodes))
     yield from range(max(lists) + 1)

@@ -52,6 +52,9 @@ def facts(results: Results) -> list[Fact]:
             found += _interval(delta, "difference")
         found += [Fact(compared.items, "item"), Fact(compared.blocks, "block")]
         found += [Fact(compared.more_items, "item")] if compared.more_items else []
+        for loss in compared.losses:
+            found += [Fact(loss.before, "share", "baseline"), Fact(loss.after, "share", "rival")]
+            found.append(Fact(loss.items, "item"))
     for gate in results.gates:
         found += [Fact(share, "share") for share in (gate.quality, gate.min_quality) if share is not None]
         found += [Fact(gate.items, "item"), *(_interval(gate.delta, "difference") if gate.delta else ())]

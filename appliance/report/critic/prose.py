@@ -72,3 +72,5 @@ def _as_a_whole(topic: Topic, text: str, results: Results) -> Iterator[tuple[Che
         yield "wording", "it leaves out the main figure or its interval"
     if any(gate.status != "passed" for gate in results.gates) and "gate" not in text.lower():
         yield "wording", "it leaves out a gate that did not pass"
+    if results.reason == "class_lost" and not re.search(r"class|segment", text, re.I):
+        yield "wording", "it leaves out the class or segment that was lost"
