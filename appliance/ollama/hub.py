@@ -10,7 +10,7 @@ HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(/(?P<file>(\w[\w.-]*
 
 # Data only: a repository's code and pickles are never fetched.
 _WANTED = re.compile(
-    r"model.*\.safetensors|[^/]+\.json|tokenizer\.model|chat_template\.jinja|\d+_Pooling/config\.json"
+    r"model[^/]*\.safetensors|[^/]+\.json|tokenizer\.model|chat_template\.jinja|\d+_Pooling/config\.json"
 )
 
 
@@ -34,9 +34,11 @@ def download(source: str) -> Path:
         wanted = [file for file in files if _WANTED.fullmatch(file)]
         if not any(file.endswith(".safetensors") for file in wanted):
             raise BadInput(f"{repository} has no safetensors weights. {_instead(repository, files)}")
-        return Path(
-            hub.snapshot_download(repository, revision=found.sha, allow_patterns=wanted, cache_dir=folder)
-        )
+        # `snapshot_download` would list the files again, by a route that not every mirror has.
+        paths = [
+            hub.hf_hub_download(repository, file, revision=found.sha, cache_dir=folder) for file in wanted
+        ]
+        return next(Path(path).parent for path in paths if path.endswith(".safetensors"))
     except ApplianceError:
         raise
     except Exception as error:  # The hub's client has changed its HTTP library, and its errors, twice.
