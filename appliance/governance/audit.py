@@ -17,13 +17,21 @@ from appliance.schema.person import Person
 from appliance.store import audit_rows
 from appliance.store.audit_rows import Row
 from appliance.store.files import write_whole
+from appliance.store.home import read_only
 from appliance.store.store import Store
 
 CHECKPOINT_LOST = "audit.checkpoint_lost"
 
+_LOOKING = ("refusal", "run.download", "run.export", "run.report")
+"""What shows no item and changes nothing, and so may go unrecorded in a read-only copy."""
+
 
 def record(store: Store, person: Person, action: str, /, *, sets: Sequence[str] = (), **detail: Any) -> None:
     """Durably add an entry. Call it outside any transaction, and keep item text out of `detail`."""
+    if store.read_only:
+        if action in _LOOKING and not person.remote:
+            return
+        raise read_only(store.root)
     path = latest_checkpoint(store)
     event = {"action": action, "sets": _plain(list(dict.fromkeys(sets))), "detail": _plain(detail)}
 
@@ -73,7 +81,7 @@ def record_refusal(store: Store, person: Person, refusal: Refused, sets: Sequenc
 @contextmanager
 def lock(store: Store) -> Iterator[None]:
     """While this is held, the log and its latest checkpoint agree."""
-    with FileLock(store.root / "audit.lock").acquire(poll_interval=0.005):
+    with FileLock(store.lock_folder / "audit.lock").acquire(poll_interval=0.005):
         yield
 
 

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import BinaryIO
 
 from appliance.schema.errors import BadInput
-from appliance.store.files import replacing
+from appliance.store.files import remove_drafts, replacing
 from appliance.store.store import Store
 
 _STATE = (
@@ -40,5 +40,6 @@ def delivering(store: Store | None, out: Path) -> Iterator[BinaryIO]:
     try:
         with replacing(target) as file:
             yield file
+        remove_drafts(target)
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
         raise BadInput(f"Cannot write {out}: {error.strerror}. Give --out another path.") from None

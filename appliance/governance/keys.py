@@ -50,6 +50,9 @@ def read_private_key(path: Path) -> Ed25519PrivateKey:
 
 def public_keys(store: Store) -> tuple[Ed25519PublicKey, ...]:
     """Every key that this site has signed with, the current one first."""
+    # An auditor's copy should come without the private key.
+    if store.read_only and (listed := published(store)):
+        return listed
     current = signing_key(store).public_key()
     if current not in published(store):
         with _lock(store):

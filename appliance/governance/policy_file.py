@@ -34,7 +34,9 @@ def site_policy(store: Store) -> SitePolicy:
     with _lock(store):
         path = policy_path(store)
         policy = read_policy(path) if os.path.lexists(path) else SitePolicy()
-        _audit_change(store, Person(name=account_name(), roles=frozenset()), policy, how="found in the file")
+        if not store.read_only:
+            finder = Person(name=account_name(), roles=frozenset())
+            _audit_change(store, finder, policy, how="found in the file")
     return policy
 
 
@@ -49,7 +51,7 @@ def write_policy(store: Store, person: Person, policy: SitePolicy) -> None:
 
 
 def _lock(store: Store) -> FileLock:
-    return FileLock(store.root / "policy.lock")
+    return FileLock(store.lock_folder / "policy.lock")
 
 
 def _audit_change(store: Store, person: Person, policy: SitePolicy, how: str) -> None:

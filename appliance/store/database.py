@@ -1,6 +1,7 @@
 """Opening the records' database at the schema version that this code expects."""
 
 import importlib
+import shutil
 import sqlite3
 import zlib
 from collections.abc import Mapping, Sequence
@@ -13,6 +14,8 @@ from filelock import FileLock
 
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.store.extra import cluster_module
+from appliance.store.files import keep_private
+from appliance.store.home import read_only
 
 REVISION = "0002"
 
@@ -59,6 +62,12 @@ def open_sqlite(path: Path) -> sa.Engine:
             raise ApplianceError(f"Cannot use the database {path}: {trouble}.")
 
     with FileLock(f"{path}.lock"):
+        # SQLite gives the files beside a database the database's mode.
+        if not path.exists():
+            path.touch(0o600)
+        for file in _with_log(path):
+            with suppress(OSError):
+                keep_private(file)
         with engine.connect() as connection:
             found = _revision(connection)
         if found != REVISION:
@@ -67,6 +76,23 @@ def open_sqlite(path: Path) -> sa.Engine:
                 raw.cursor().execute("PRAGMA journal_mode=WAL")
             with engine.begin() as connection:
                 _migrate(connection)
+    return engine
+
+
+def open_sqlite_copy(path: Path, folder: Path) -> sa.Engine:
+    """A database that cannot be written, read from a copy in `folder`. It refuses every change.
+
+    In place, SQLite could neither take in its write-ahead log nor migrate an earlier release's tables.
+    """
+    for file in filter(Path.exists, _with_log(path)):
+        shutil.copyfile(file, folder / file.name)
+    engine = open_sqlite(folder / path.name)
+
+    @sa.event.listens_for(engine, "before_cursor_execute")
+    def _refuse(_connection: object, _cursor: object, statement: str, *_: object) -> None:
+        if statement.startswith(("INSERT", "UPDATE", "DELETE")):
+            raise read_only(path.parent)
+
     return engine
 
 
@@ -102,6 +128,10 @@ def insert_new(db: sa.Connection, table: sa.Table, rows: Sequence[Mapping[str, A
     if rows:
         dialect = importlib.import_module(f"sqlalchemy.dialects.{db.dialect.name}")
         db.execute(dialect.insert(table).on_conflict_do_nothing(), rows)
+
+
+def _with_log(path: Path) -> tuple[Path, Path]:
+    return path, path.with_name(f"{path.name}-wal")
 
 
 def _with_storable_text(

@@ -5,7 +5,7 @@ from pathlib import Path
 
 import platformdirs
 
-from appliance.schema.errors import BadInput
+from appliance.schema.errors import ApplianceError, BadInput
 
 _APP = "mas-appliance"
 
@@ -14,6 +14,12 @@ def home() -> Path:
     """The folder that holds all state. It may not exist yet."""
     chosen = os.environ.get("APPLIANCE_HOME")
     return expanded(chosen).absolute() if chosen else platformdirs.user_data_path(_APP)
+
+
+def read_only(root: Path) -> ApplianceError:
+    return ApplianceError(
+        f"{root} is read-only, and this command changes it or must be audited. Use a copy that you can write."
+    )
 
 
 def cache() -> Path:

@@ -17,6 +17,8 @@ def recall(store: Store, key: str) -> str | None:
 
 def remember(store: Store, key: str, value: str) -> None:
     """The first value stays. As JSON, any text comes back from either database as it was."""
+    if store.read_only:
+        return
     with store.engine.begin() as db:
         insert_new(db, memos, [{"key": key, "value": json.dumps(value)}])
 

@@ -19,7 +19,7 @@ _ROWS_STALE = "rows-stale/"
 
 def rows_lock(store: Store) -> BaseFileLock:
     """Held while per-sample rows are written, copied or deleted, so that no copy outruns a deletion."""
-    return FileLock(store.root / "rows.lock")
+    return FileLock(store.lock_folder / "rows.lock")
 
 
 def names(store: Store, run_id: str) -> list[str]:

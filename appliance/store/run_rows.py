@@ -14,6 +14,7 @@ from appliance.schema.results import Results
 from appliance.schema.run import Progress, Run
 from appliance.store import tables
 from appliance.store.database import take_turn
+from appliance.store.objects import run_prefix
 from appliance.store.store import Store
 from appliance.store.versioned import read
 
@@ -36,7 +37,8 @@ def create(store: Store, wanted_id: str, submitter: str, now: datetime, plan: Pl
             with store.engine.begin() as db:
                 take_turn(db, "run ids")
                 # Ids name folders, and macOS does not tell letter cases apart.
-                if not db.scalar(sa.select(_R.id).where(sa.func.lower(_R.id) == run_id.lower())):
+                known = db.scalar(sa.select(_R.id).where(sa.func.lower(_R.id) == run_id.lower()))
+                if not (known or _has_files(store, run_id)):
                     db.execute(tables.runs.insert(), row | {"id": run_id})
                     return run_id
         except sa.exc.IntegrityError:
@@ -101,6 +103,11 @@ def with_memos(store: Store, prefix: str, limit: int | None) -> list[tuple[str, 
     query = sa.select(_R.id, tables.memos.c.value).select_from(joined).order_by(_R.created_at.desc())
     with store.engine.begin() as db:
         return [(row.id, row.value and json.loads(row.value)) for row in db.execute(query.limit(_fit(limit)))]
+
+
+def _has_files(store: Store, run_id: str) -> bool:
+    """A database that was emptied, or restored from a backup, does not know every run."""
+    return store.run_folder(run_id).exists() or bool(store.objects.listing(run_prefix(run_id)))
 
 
 def _fit(limit: int | None) -> int | None:

@@ -28,6 +28,10 @@ def _store() -> Finding:
         return judged(_HERE, "store", str(error), "Mend that, or set APPLIANCE_HOME to another folder.")
     root = store.root
     fault = f"{root} has under 1 GiB free" if shutil.disk_usage(root).free < _LEAST_FREE else None
+    if store.read_only:
+        return judged(
+            _HERE, "store", f"{root} is read-only", "To run anything, use a copy that you can write."
+        )
     return judged(_HERE, "store", fault, "Free some space.", str(root))
 
 
