@@ -4,5 +4,5 @@ The public interface is the `appliance` command. Every module below this one is 
 between releases.
 """
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["__version__"]

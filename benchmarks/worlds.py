@@ -141,7 +141,8 @@ def landscape(seed: int) -> Callable[[Candidate, str], float]:
             + effect(_settings(candidate), 0, 0.08)
         )
         odds += candidate.decoding.constrained * effect("constrained", 0.3, 0.4)
-        odds += candidate.decoding.temperature * candidate.decoding.top_p * effect("temperature", -0.4, 0.3)
+        heat = (candidate.decoding.temperature or 0) * (candidate.decoding.top_p or 1)
+        odds += heat * effect("temperature", -0.4, 0.3)
         odds += sum(effect(rule.strip(), 0, 0.2) for rule in candidate.prompt.instruction.split(".") if rule)
         helps = [0.0]
         if retrieval := candidate.retrieval:
@@ -162,5 +163,5 @@ def landscape(seed: int) -> Callable[[Candidate, str], float]:
 def demo_accuracy(candidate: Candidate, benchmark: str = "") -> float:
     """Like a small model: useless bare, fair with a format or examples, good with retrieval."""
     if candidate.retrieval:
-        return 0.9 - 0.05 * candidate.decoding.temperature
+        return 0.9 - 0.05 * (candidate.decoding.temperature or 0)
     return 0.4 if candidate.decoding.constrained or candidate.examples else 0.0

@@ -98,8 +98,16 @@ class Scripted:
         if self.seconds:
             with self._slot:
                 time.sleep(self.seconds)
+        return self.chat(request)
+
+    def chat(self, request):
         said = self.script(request)
-        return reply(said) if isinstance(said, str) else said
+        return reply(constrained(said, request)) if isinstance(said, str) else said
+
+
+def constrained(text, request):
+    """Under a schema for a string, Ollama's reply is one in JSON."""
+    return json.dumps(text) if request.get("format", {}).get("type") == "string" and text[:1] != '"' else text
 
 
 def _bag_of_words(text):

@@ -3,9 +3,7 @@
 import json
 import re
 
-from appliance.ollama.client import Client
-from appliance.schema.candidate import Decoding
-from appliance.schema.job import Pin
+from appliance.agents.agent import Question
 
 _AIMS = (
     "Make it clearer and more direct.",
@@ -18,11 +16,7 @@ _SCHEMA = {"type": "object", "properties": {"prompt": {"type": "string"}}, "requ
 _PLACEHOLDER = re.compile(r"\{(?:labels|context|input)\}")
 
 
-def rewritten(client: Client, model: Pin, prompt: str, attempt: int, seed: int, num_ctx: int) -> str | None:
-    """Another wording that keeps the placeholders, or None if the model gives nothing usable.
-
-    Raises `Failed` where the system fails, since another try may then go better.
-    """
+def request(prompt: str, attempt: int) -> Question:
     messages = [
         {
             "role": "system",
@@ -31,14 +25,17 @@ def rewritten(client: Client, model: Pin, prompt: str, attempt: int, seed: int, 
         },
         {"role": "user", "content": f"{_AIMS[attempt % len(_AIMS)]}\n\nInstruction:\n{prompt}"},
     ]
-    decoding = Decoding(temperature=0.7, top_p=0.95, max_tokens=96 + len(prompt) // 2, num_ctx=num_ctx)
-    reply = client.chat(model, messages, decoding, seed=(seed + attempt) % 2**31, schema=_SCHEMA)
+    return Question(messages, _SCHEMA, 96 + len(prompt) // 2, attempt)
+
+
+def rewritten(prompt: str, reply: str) -> str | None:
+    """Another wording that keeps the placeholders, or None if the reply holds nothing usable."""
     try:
-        text = json.loads(reply.text)["prompt"].strip().encode().decode()
+        text = json.loads(reply)["prompt"].strip().encode().decode()
     except (ValueError, TypeError, KeyError, AttributeError, RecursionError):
         return None
     # A small model often talks about the job instead of doing it, and then few of the task's words are left.
-    if reply.fault or text == prompt.strip() or 4 * len(_words(text) & _words(prompt)) < len(_words(prompt)):
+    if text == prompt.strip() or 4 * len(_words(text) & _words(prompt)) < len(_words(prompt)):
         return None
     kept, given = dict.fromkeys(_PLACEHOLDER.findall(prompt)), set(_PLACEHOLDER.findall(text))
     if given - kept.keys():

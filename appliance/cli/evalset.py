@@ -53,7 +53,7 @@ def import_(
     template: Annotated[
         str | None, option("--template", "TEXT", "The default message, with {input}.")
     ] = None,
-    max_tokens: Annotated[int | None, option("--max-tokens", "N", "The default cap on a reply.")] = None,
+    max_tokens: Annotated[int | None, option("--max-tokens", "N", "A reply's usual length.")] = None,
     block_size: Annotated[
         int | None, option("--block-size", "N", "Default: 5 items, and 1 if public.")
     ] = None,

@@ -18,7 +18,7 @@ _POLL_SECONDS = 0.5
 _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 
-def submission_of(path: Path, patch_path: Path | None) -> "Submission":
+def submission_of(path: Path, patch_path: Path | None, fresh: bool) -> "Submission":
     from appliance.governance.patches import patch_text
     from appliance.runs.pull import pull_missing
     from appliance.runs.submission import Submission
@@ -33,6 +33,7 @@ def submission_of(path: Path, patch_path: Path | None) -> "Submission":
         spec_name=_label(path),
         patch=patch_text(patch_path) if patch_path else None,
         patch_name=_label(patch_path) if patch_path else "",
+        fresh=fresh,
         pulled=pull_missing(call, spec, path.parent),
     )
 

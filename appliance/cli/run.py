@@ -27,22 +27,23 @@ def run(
     spec: Annotated[Path, typer.Argument(help="A run_spec.yaml.")],
     patch: Annotated[Path | None, typer.Option(help="A git patch to the experiment template.")] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Check the spec and show the plan.")] = False,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Take nothing from the cache.")] = False,
     detach: Detach = False,
     as_json: AsJson = False,
 ) -> None:
     """Evaluate a configuration, test one change, or search for the best."""
     if not dry_run:
-        conclude(_sent(spec, patch, detach) if server_url() else _run_here(spec, patch, detach), as_json)
+        conclude((_sent if server_url() else _run_here)(spec, patch, fresh, detach), as_json)
     if server_url():
         from appliance.runs import submission
 
-        seen = call(submission.dry_run, submission=remote_run.submission_of(spec, patch))
+        seen = call(submission.dry_run, submission=remote_run.submission_of(spec, patch, fresh))
     else:
         from appliance.runs.planning import plan_file
         from appliance.runs.preview import preview
 
         store, person = opened()
-        seen = preview(store, plan_file(store, person, spec, patch))
+        seen = preview(store, plan_file(store, person, spec, patch, fresh))
     if as_json:
         show_json(seen)
     else:
@@ -92,18 +93,18 @@ def see_through(begin: "Callable[[Store, Person], Run]", detach: bool) -> "Summa
     return summary
 
 
-def _run_here(spec: Path, patch: Path | None, detach: bool) -> "Summary":
+def _run_here(spec: Path, patch: Path | None, fresh: bool, detach: bool) -> "Summary":
     def submitted(store: "Store", person: "Person") -> "Run":
         from appliance.runs.lifecycle import submit
         from appliance.runs.planning import plan_file
 
-        return submit(store, person, plan_file(store, person, spec, patch))
+        return submit(store, person, plan_file(store, person, spec, patch, fresh))
 
     return see_through(submitted, detach)
 
 
-def _sent(spec: Path, patch: Path | None, detach: bool) -> "Summary":
+def _sent(spec: Path, patch: Path | None, fresh: bool, detach: bool) -> "Summary":
     from appliance.runs.submission import submit
 
-    submission = remote_run.submission_of(spec, patch)
+    submission = remote_run.submission_of(spec, patch, fresh)
     return remote_run.see_through(lambda: call(submit, submission=submission), detach)

@@ -35,7 +35,11 @@ def authentic(message: bytes, key: str | None) -> SignedResult | None:
 def fits(signed: SignedResult, job: AnyJob) -> bool:
     """Whether an honest worker could have sent this result for this job."""
     result = signed.result
-    if result.requests > (_MAX_COUNT if job.allowance is None else job.allowance):
+    served, allowed = (
+        result.requests - result.unserved,
+        _MAX_COUNT if job.allowance is None else job.allowance,
+    )
+    if result.requests > _MAX_COUNT or not 0 <= served <= allowed:
         return False
     # The place goes into the run's log, so it may not spell anything but a file of ours.
     if result.place and not _is_ours(result.place.partition(":")[0]):
@@ -93,6 +97,6 @@ def _possible(tally: Tally, manifest: Manifest, block: int) -> bool:
         and within(tally.fields, manifest.fields)
         and all(0 < count < _MAX_COUNT for _, count in (*tally.errors, *tally.incidents))
         and sum(count for _, count in tally.errors) <= items
-        and 0 <= tally.tokens < _MAX_COUNT
+        and all(0 <= count < _MAX_COUNT for count in (tally.tokens, tally.num_ctx, tally.max_tokens))
         and 0 <= tally.seconds < _MAX_COUNT
     )

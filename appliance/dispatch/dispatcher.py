@@ -17,7 +17,7 @@ from appliance.dispatch.crew import Crew, Violations
 from appliance.dispatch.lane import Lane, Outcome
 from appliance.dispatch.placement import EndpointState, Work, choose, free_endpoints, fresh_endpoints, rest
 from appliance.dispatch.status import Statistics, WorkerStatus
-from appliance.dispatch.workers import Delivered, Dropped, Event, Lost, Rejection, Workers
+from appliance.dispatch.workers import Advanced, Delivered, Dropped, Event, Lost, Rejection, Workers
 from appliance.schema.failure import Failure
 from appliance.schema.job import AnyJob, SignedResult
 
@@ -197,8 +197,11 @@ class Dispatcher:
         self._running[worker] = _Running(lane, work, job, key, now, now + retries.seconds_allowed(work, job))
         self._jobs["sent"] += 1
 
-    def _handle(self, event: Delivered | Lost, running: _Running) -> None:
-        if isinstance(event, Lost):
+    def _handle(self, event: Advanced | Delivered | Lost, running: _Running) -> None:
+        if isinstance(event, Advanced):
+            if event.job_id == running.job.id:
+                running.lane.answered[running.work] = event.answered
+        elif isinstance(event, Lost):
             if event.job_id == running.job.id:
                 self._finish(event.worker, None, Failure.WORKER_LOST, outage=event.outage)
         # Neither a forgery nor a second copy of an earlier result may end the real job.
@@ -233,7 +236,9 @@ class Dispatcher:
                 # The run is about to fail, and would not count what another job sent meanwhile.
                 lane.waiting.clear()
         requests = signed.result.requests if signed else 0 if outage else _presumed(running)
-        lane.settle(Outcome(work, running.job, signed, failure, requests, retrying))
+        # What a failing server made a job throw away is not held against the run's cap.
+        unserved = requests if failure in retries.OF_THE_SERVER else signed.result.unserved if signed else 0
+        lane.settle(Outcome(work, running.job, signed, failure, requests, retrying, unserved))
 
     def _judge(self, worker: str, running: _Running, failure: Failure, now: float) -> bool:
         """Rest whatever may be at fault, and say whether the work is tried again."""

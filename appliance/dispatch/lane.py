@@ -23,8 +23,9 @@ class Outcome:
     """None where the worker was lost."""
     failure: Failure | None
     requests: int
-    """What the job counts for under the run's cap."""
     retrying: bool = False
+    unserved: int = 0
+    """Of the requests, those that do not count towards the run's cap."""
 
 
 @dataclass(eq=False)
@@ -42,6 +43,8 @@ class Lane:
     messages: deque[str] = field(default_factory=deque)
     """For the user."""
     waiting: dict[Hashable, deque[Work]] = field(default_factory=dict)
+    answered: dict[Work, int] = field(default_factory=dict)
+    """By work that has begun, its items that are answered so far."""
     served: float = 0.0
     """The seconds that its jobs have had, from the level of the other runs when it came."""
     setbacks: int = 0
@@ -94,8 +97,9 @@ class Lane:
     def settle(self, outcome: Outcome) -> None:
         if self.spare is not None:
             again = outcome.work.requests if outcome.retrying else 0
-            self.spare += (outcome.job.allowance or 0) - outcome.requests - again
+            self.spare += (outcome.job.allowance or 0) - outcome.requests + outcome.unserved - again
         if outcome.retrying:
+            self.answered.pop(outcome.work, None)
             # At the front: from the back, a lasting failure would be final only after every job had met it.
             self.waiting.setdefault(outcome.work.prefix, deque()).appendleft(outcome.work)
         self.outcomes.put(outcome)

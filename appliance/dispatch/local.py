@@ -3,19 +3,21 @@
 import contextlib
 import os
 import queue
+import re
 import subprocess
 import sys
 import threading
 from collections.abc import Callable, Mapping, Sequence
 
 from appliance.dispatch.checking import MAX_RESULT_BYTES
-from appliance.dispatch.workers import Delivered, Event, Lost, Presence
+from appliance.dispatch.workers import Advanced, Delivered, Event, Lost, Presence
 from appliance.schema.job import AnyJob
 
 # A worker's arithmetic is small, and idle BLAS threads would spin on the cores that Ollama needs.
 ONE_THREAD = {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
 # Under `appliance serve` our other settings hold keys. They are all left out, so that no new one is missed.
 _SETTINGS = ("APPLIANCE_HOME", "APPLIANCE_CACHE", "APPLIANCE_CONDA_CHANNEL")
+_PROGRESS = re.compile(rb"([0-9a-f]{24}) (\d{1,9})\n")
 
 
 class LocalWorkers:
@@ -100,6 +102,9 @@ class _Child:
         assert self._process.stdout
         with self._process.stdout as pipe:
             while line := pipe.readline(MAX_RESULT_BYTES + 1):
+                if said := _PROGRESS.fullmatch(line):
+                    self._notify(Advanced(self._name, said[1].decode(), int(said[2])))
+                    continue
                 self._notify(Delivered(self._name, line))
                 if len(line) > MAX_RESULT_BYTES:
                     break

@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from typing import Annotated, Literal
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from pydantic import StringConstraints, TypeAdapter, ValidationError
+from pydantic import Field, StringConstraints, TypeAdapter, ValidationError
 
 from appliance.schema.base import Frozen, canonical
 from appliance.schema.job import AnyJob, JobId
@@ -41,6 +41,8 @@ class Announcement(Frozen):
     key: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9+/]{43}=$")]
     state: Literal["connecting", "ready", "stopping"]
     job_id: JobId | None = None
+    answered: int = Field(default=0, ge=0, le=10**9)
+    """Of that job's items."""
 
 
 class _Nothing(Frozen):

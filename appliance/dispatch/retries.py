@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 from appliance.dispatch.lane import Lane
 from appliance.dispatch.placement import Work
+from appliance.ollama.client import PASSING
 from appliance.schema.failure import Failure
 from appliance.schema.job import AnyJob, Job
 from appliance.worker.location import is_url
@@ -26,6 +27,7 @@ OF_THE_WORKER = {
     Failure.OVERDUE,
 }
 OF_THE_ENDPOINT = set(Failure) - FINAL - OF_THE_WORKER - {Failure.STORAGE}
+OF_THE_SERVER = {*PASSING, Failure.TIMEOUT}
 OF_THE_CANDIDATE = {Failure.REJECTED, Failure.OUT_OF_MEMORY}
 """A search closes the node, and goes on."""
 

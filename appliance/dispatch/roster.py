@@ -5,7 +5,7 @@ from dataclasses import dataclass
 
 from appliance.dispatch.checking import MAX_RESULT_BYTES
 from appliance.dispatch.messages import ANNOUNCE_SECONDS, Announcement
-from appliance.dispatch.workers import Delivered, Dropped, Event, Lost, Presence
+from appliance.dispatch.workers import Advanced, Delivered, Dropped, Event, Lost, Presence
 
 _RESULTS_PER_JOB = 8
 """More are not even parsed, so that one worker cannot swamp the dispatcher."""
@@ -70,6 +70,8 @@ class Roster:
         member.said, member.heard_at, member.current = said, now, True
         if member.sent and member.sent.job_id == said.job_id:
             member.sent.confirmed_at, member.sent.outage = now, False
+            if said.answered:
+                self._notify(Advanced(worker, member.sent.job_id, said.answered))
         if member.unwanted and now - member.reminded_at >= ANNOUNCE_SECONDS / 2:
             member.reminded_at = now
             self._stop(worker, member.unwanted)

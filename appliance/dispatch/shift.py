@@ -45,10 +45,12 @@ class Shift:
 
     def announcement(self) -> Announcement:
         with self._lock:
+            job_id, (begun, answered) = next(reversed(self._open), None), self._worker.progress
             return Announcement(
                 key=self._worker.public_key,
                 state="stopping" if self.stopping else "ready" if self.consuming else "connecting",
-                job_id=next(reversed(self._open), None),
+                job_id=job_id,
+                answered=answered if begun == job_id else 0,
             )
 
     def admit(self, body: bytes | str) -> Order | None:
@@ -131,5 +133,5 @@ class _Revocable(Allowance):
             raise Failed(Failure.WORKER_LOST)
         self._counted.take()
 
-    def give_back(self) -> None:
-        self._counted.give_back()
+    def give_back(self, sent: bool = False) -> None:
+        self._counted.give_back(sent)

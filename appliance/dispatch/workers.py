@@ -22,6 +22,15 @@ class Delivered:
 
 
 @dataclass(frozen=True)
+class Advanced:
+    """How many items of its job a worker says that it has answered. It only moves the progress bar."""
+
+    worker: str
+    job_id: str
+    answered: int
+
+
+@dataclass(frozen=True)
 class Lost:
     """If this job's result has not come, it never will."""
 
@@ -38,7 +47,7 @@ class Dropped:
     reason: Rejection
 
 
-Event = Delivered | Lost | Dropped
+Event = Advanced | Delivered | Lost | Dropped
 
 
 class Workers(Protocol):

@@ -4,8 +4,6 @@ It speaks HTTP itself because the `ollama` package cannot send `truncate` and `s
 and proxies, and puts the server's error text, which can quote a prompt, into its exceptions.
 """
 
-import json
-import re
 import ssl
 import threading
 import time
@@ -15,30 +13,13 @@ from typing import Any
 import httpx
 
 from appliance.ollama.reply import Reply
+from appliance.ollama.wire import Looping, Messages, TooLong, chat_body, content_of, faulted, reply_of
 from appliance.schema.candidate import Decoding
 from appliance.schema.failure import Failed, Failure
-from appliance.schema.job import CHARACTERS_PER_TOKEN, Pin
-from appliance.schema.tally import Fault
-
-Messages = Sequence[Mapping[str, str]]
+from appliance.schema.job import Pin
 
 _PAUSES = (0.2, 0.6, 1.8)
-PASSING = (Failure.UNREACHABLE, Failure.BUSY, Failure.SERVER_ERROR, Failure.BAD_REPLY)
-_STATUS = {
-    400: Failure.REJECTED,
-    401: Failure.DENIED,
-    403: Failure.DENIED,
-    404: Failure.MODEL_MISSING,
-    429: Failure.BUSY,
-    503: Failure.BUSY,
-}
-_TOO_LONG = re.compile(r"exceeds (the |maximum |the available )*context|longer than the context", re.I)
-_NO_MEMORY = re.compile(r"requires more system memory|out of memory", re.I)
-_LOOPING = re.compile(r"(.{1,40}?)\1{9}", re.S)
-
-
-class TooLong(Exception):
-    """The input does not fit the model's context."""
+PASSING = (Failure.UNREACHABLE, Failure.BUSY, Failure.SERVER_ERROR, Failure.UNFINISHED, Failure.BAD_REPLY)
 
 
 class Allowance:
@@ -46,18 +27,22 @@ class Allowance:
 
     def __init__(self, cap: int | None = None) -> None:
         self.spent = 0
+        self.unserved = 0
+        """Of those spent, the ones that failed on the server's side. They leave the cap as it was."""
         self._cap = cap
         self._lock = threading.Lock()
 
     def take(self) -> None:
         with self._lock:
-            if self._cap is not None and self.spent >= self._cap:
+            if self._cap is not None and self.spent - self.unserved >= self._cap:
                 raise Failed(Failure.OVER_BUDGET)
             self.spent += 1
 
-    def give_back(self) -> None:
+    def give_back(self, sent: bool = False) -> None:
+        """For a request that was not served. One that no model ever saw was not `sent`."""
         with self._lock:
-            self.spent -= 1
+            self.spent -= not sent
+            self.unserved += sent
 
 
 class Client:
@@ -97,18 +82,12 @@ class Client:
         schema: Mapping[str, Any] | None = None,
         alternatives: int = 0,
     ) -> Reply:
-        """One reply. `decoding.max_tokens` must be set."""
+        """One reply, to one request. `decoding` is sent as it is: see `settings` and `room`."""
         body = chat_body(model, messages, decoding, seed, schema, alternatives)
-        asked = sum(len(message["content"]) for message in messages)
         try:
-            answer = self._retrying("chat", body)
-            if not answer.get("done") and not _LOOPING.search(_said(answer)[-400:]):
-                # Ollama leaves a reply unfinished when it aborts a loop. With no loop in sight it may
-                # have been an accident, so it gets one more try.
-                answer = self._retrying("chat", body)
-            return reply_of(answer, decoding.stop, asked)
-        except TooLong:
-            return Reply(fault=Fault.CONTEXT_OVERFLOW, tokens=asked // CHARACTERS_PER_TOKEN)
+            return reply_of(self._retrying("chat", body), body, decoding.stop)
+        except (TooLong, Looping) as error:
+            return faulted(error.fault, body)
         except (KeyError, TypeError, ValueError):
             raise Failed(Failure.BAD_REPLY) from None
 
@@ -135,107 +114,20 @@ class Client:
         allowance.take()
         try:
             response = self._http.request("GET" if body is None else "POST", f"/api/{route}", json=body)
+            return content_of(route, response.status_code, response.content)
         except (httpx.ConnectError, httpx.ConnectTimeout):
-            allowance.give_back()
-            raise Failed(Failure.UNREACHABLE) from None
-        except httpx.TimeoutException:
-            raise Failed(Failure.TIMEOUT) from None
-        except httpx.HTTPError:
-            raise Failed(Failure.UNREACHABLE) from None
-        if _STATUS.get(response.status_code) is Failure.BUSY:
-            allowance.give_back()
-        return content_of(route, response.status_code, response.content)
-
-
-def chat_body(
-    model: Pin,
-    messages: Messages,
-    decoding: Decoding,
-    seed: int,
-    schema: Mapping[str, Any] | None,
-    alternatives: int,
-) -> dict[str, Any]:
-    # Ollama's stop strings also fire inside a thinking trace, so for such models they are applied here.
-    thinks = "thinking" in model.capabilities
-    body: dict[str, Any] = {
-        "model": model.name,
-        "messages": messages,
-        "stream": False,
-        "think": decoding.think,
-        "truncate": False,
-        "shift": False,
-        "options": _options(decoding, seed, model.stop + (() if thinks else decoding.stop)),
-    }
-    if schema is not None:
-        body["format"] = schema
-    if alternatives:
-        body |= {"logprobs": True, "top_logprobs": alternatives}
-    return body
+            failure, sent = Failure.UNREACHABLE, False
+        except httpx.HTTPError as error:
+            failure, sent = (
+                Failure.TIMEOUT if isinstance(error, httpx.TimeoutException) else Failure.UNREACHABLE,
+                True,
+            )
+        except Failed as error:
+            failure, sent = error.failure, error.failure is not Failure.BUSY
+        allowance.give_back(sent)
+        raise Failed(failure)
 
 
 def _no_tls() -> ssl.SSLContext:
     """A context that trusts nobody. Loading the usual certificates takes longer than a request."""
     return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-
-
-def _options(decoding: Decoding, seed: int, stop: tuple[str, ...]) -> dict[str, Any]:
-    return {
-        **decoding.model_dump(
-            include={"temperature", "top_p", "top_k", "min_p", "repeat_penalty", "num_ctx"}
-        ),
-        "num_predict": decoding.max_tokens,
-        "typical_p": 1.0,
-        "repeat_last_n": 64,
-        "presence_penalty": 0.0,
-        "frequency_penalty": 0.0,
-        "seed": seed,
-        "stop": list(dict.fromkeys(stop)),
-    }
-
-
-def content_of(route: str, status: int, raw: bytes) -> dict[str, Any]:
-    """A reply, or a line of a stream. Raises `Failed` or `TooLong`, which hold none of its text."""
-    try:
-        content = json.loads(raw)
-    except (ValueError, RecursionError):
-        content = None
-    error = content.get("error") if isinstance(content, dict) else None
-    if status == 200 and isinstance(content, dict) and not error:
-        if route == "chat" and not isinstance(content.get("message"), dict):
-            raise Failed(Failure.BAD_REPLY)
-        if route != "show" and content.get("remote_host"):
-            raise Failed(Failure.MODEL_CHANGED)
-        return content
-    if status in (400, 500) and _TOO_LONG.search(str(error)):
-        raise TooLong
-    if status == 500 and _NO_MEMORY.search(str(error)):
-        raise Failed(Failure.OUT_OF_MEMORY)
-    other = Failure.SERVER_ERROR if error or status >= 500 else Failure.BAD_REPLY
-    raise Failed(_STATUS.get(status, other))
-
-
-def _said(answer: Mapping[str, Any]) -> str:
-    return str(answer["message"].get("thinking") or "") + str(answer["message"].get("content") or "")
-
-
-def reply_of(answer: Mapping[str, Any], stop: tuple[str, ...], asked: int) -> Reply:
-    # A lone surrogate is legal in JSON, and cannot be encoded again.
-    text = str(answer["message"].get("content") or "").encode(errors="replace").decode()
-    if not answer.get("done"):
-        # An aborted reply comes with no counts, and must not look free.
-        return Reply(text, Fault.REPETITION, tokens=(asked + len(_said(answer))) // CHARACTERS_PER_TOKEN)
-    if answer.get("done_reason") in ("load", "unload"):
-        raise Failed(Failure.BAD_REPLY)
-    # The blank line after a trace is not part of the answer, and would match a stop at a line's end.
-    start = len(text) - len(text.rpartition("</think>")[2].lstrip()) if "</think>" in text else 0
-    cuts = [at for string in stop if (at := text.find(string, start)) >= 0]
-    return Reply(
-        text=text[: min(cuts)] if cuts else text,
-        fault=Fault.TOKEN_CAP if answer.get("done_reason") == "length" and not cuts else None,
-        alternatives=tuple(
-            tuple((str(one["token"]), float(one["logprob"])) for one in at.get("top_logprobs") or [at])
-            for at in answer.get("logprobs") or ()
-        ),
-        tokens=int(answer.get("prompt_eval_count", 0)) + int(answer.get("eval_count", 0)),
-        seconds=(int(answer.get("prompt_eval_duration", 0)) + int(answer.get("eval_duration", 0))) / 1e9,
-    )

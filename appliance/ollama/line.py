@@ -7,11 +7,11 @@ from typing import Any, Self
 
 import aiohttp
 
-from appliance.ollama.client import Allowance, TooLong, content_of, reply_of
+from appliance.ollama.client import Allowance
 from appliance.ollama.reply import Reply
+from appliance.ollama.wire import Looping, TooLong, content_of, faulted, finished, reply_of
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import CHARACTERS_PER_TOKEN, Pin
-from appliance.schema.tally import Fault
 from appliance.schema.trial import Timing
 
 Listener = Callable[[str], Awaitable[None]]
@@ -41,7 +41,6 @@ class Line:
     ) -> tuple[Reply, Timing]:
         """`body` is from `chat_body`. A listener gets the text piece by piece."""
         began = time.monotonic()
-        asked = sum(len(message["content"]) for message in body["messages"])
         self.allowance.take()
         try:
             async with self._request(endpoint, "chat", {**body, "stream": bool(listener)}) as response:
@@ -49,11 +48,11 @@ class Line:
                     answer = await _relayed(response, listener)
                 else:
                     answer = content_of("chat", response.status, await response.read())
-            reply = reply_of(answer, stop, asked)
+            reply = reply_of(answer, body, stop)
             return reply, _timing(answer, time.monotonic() - began, reply.tokens)
-        except TooLong:
-            overflow = Reply(fault=Fault.CONTEXT_OVERFLOW, tokens=asked // CHARACTERS_PER_TOKEN)
-            return overflow, Timing(time.monotonic() - began, 0, 0, overflow.tokens)
+        except (TooLong, Looping) as error:
+            reply = faulted(error.fault, body)
+            return reply, Timing(time.monotonic() - began, 0, 0, reply.tokens)
         except (KeyError, TypeError, ValueError):
             raise Failed(Failure.BAD_REPLY) from None
 
@@ -105,11 +104,11 @@ async def _relayed(response: aiohttp.ClientResponse, listener: Listener) -> dict
     last: dict[str, Any] = {}
     async for line in response.content:
         if line.strip():
-            last = content_of("chat", 200, line)
+            last = content_of("stream", 200, line)
             if piece := str(last["message"].get("content") or ""):
                 pieces.append(piece)
                 await listener(piece)
-    return last | {"message": {"content": "".join(pieces)}}
+    return finished(last | {"message": {"content": "".join(pieces)}})
 
 
 def _timing(answer: Mapping[str, Any], waited: float, tokens: int) -> Timing:

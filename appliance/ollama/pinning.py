@@ -3,9 +3,11 @@
 import json
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from appliance.ollama.client import Client
+from appliance.ollama.prefixes import prefixes
+from appliance.ollama.wire import release
 from appliance.schema.documents import near_miss
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.failure import Failed, Failure
@@ -16,6 +18,7 @@ OLDEST_OLLAMA = (0, 12, 11)
 """Older servers ignore `truncate`, `shift` or `logprobs` without a word."""
 
 _CLOUD_TAG = re.compile(r":([^/:]*-)?cloud$", re.I)
+_PARAMETER = re.compile(r"^(\w+)[ \t]+(true|false|-?\d[\d.e+-]*)[ \t]*$", re.M)
 
 Result = TypeVar("Result")
 
@@ -42,14 +45,23 @@ def pin(endpoint: str, name: str, grant: str = "") -> Pin:
                 )
             if _forwarded(entry) or _forwarded(shown := client.describe("show", {"model": name})):
                 raise _cloud(name)
+            info, thinking = shown.get("model_info") or {}, _thinking(shown)
+            parameters = shown.get("parameters") or ""
+            parent = (shown.get("details") or {}).get("parent_model")
             return Pin(
                 name=name,
                 digest=entry["digest"],
                 ollama_version=version,
                 endpoints=(endpoint,),
                 capabilities=shown.get("capabilities") or (),
-                context_length=_context_length(shown.get("model_info") or {}),
-                stop=_stop_strings(shown.get("parameters") or ""),
+                context_length=_context_length(info),
+                stop=_stop_strings(parameters),
+                parameters=_numbers(parameters),
+                system=shown.get("system") or "",
+                messages=tuple((turn["role"], turn["content"]) for turn in shown.get("messages") or ()),
+                think_values=thinking.get("values") or (),
+                think_default=thinking.get("default"),
+                prefixes=prefixes(name, parent, info.get("general.basename"), info.get("general.name")),
             )
     except Failed as error:
         failure = error.failure if error.failure is not Failure.MODEL_MISSING else Failure.BAD_REPLY
@@ -79,9 +91,16 @@ def at_any(endpoints: Sequence[str], ask: Callable[[str], Result]) -> Result:
     return ask(endpoints[-1])
 
 
-def on_cpu(client: Client, model: Pin) -> bool:
-    """Whether the model is loaded, with no part of it on a GPU."""
-    return _listed(client, "ps").get(full_name(model.name), {}).get("size_vram") == 0
+class Loaded(NamedTuple):
+    """How a model lies in the server's memory. The defaults are for one that does not."""
+
+    num_ctx: int = 0
+    on_cpu: bool = False
+
+
+def loaded(client: Client, model: Pin) -> Loaded:
+    entry = _listed(client, "ps").get(full_name(model.name), {})
+    return Loaded(int(entry.get("context_length") or 0), entry.get("size_vram") == 0)
 
 
 def _listed(client: Client, route: str = "tags") -> dict[str, Mapping[str, Any]]:
@@ -104,7 +123,7 @@ def _cloud(name: str) -> Refused:
 
 
 def _check_version(endpoint: str, version: str) -> None:
-    numbers = tuple(map(int, re.findall(r"\d+", version)[:3]))
+    numbers = release(version)
     # A build from source calls itself 0.0.0.
     if any(numbers) and numbers < OLDEST_OLLAMA:
         raise BadInput(
@@ -116,6 +135,22 @@ def _check_version(endpoint: str, version: str) -> None:
 def _context_length(info: Mapping[str, Any]) -> int | None:
     length = info.get(f"{info.get('general.architecture')}.context_length")
     return int(length) if length else None
+
+
+def _thinking(shown: Mapping[str, Any]) -> Mapping[str, Any]:
+    """Older servers do not say which values `think` takes. Of their models, only gpt-oss has levels."""
+    levelled = (shown.get("details") or {}).get("family") in ("gptoss", "gpt-oss")
+    return shown.get("thinking") or (
+        {"values": ("low", "medium", "high"), "default": "medium"} if levelled else {}
+    )
+
+
+def _numbers(parameters: str) -> tuple[tuple[str, bool | int | float], ...]:
+    """Ollama lists them in a new order each time, and writes a large whole number as 1e+06."""
+    found = {name: json.loads(text) for name, text in _PARAMETER.findall(parameters)}
+    return tuple(
+        sorted((name, int(v) if type(v) is float and v.is_integer() else v) for name, v in found.items())
+    )
 
 
 def _stop_strings(parameters: str) -> tuple[str, ...]:

@@ -15,3 +15,5 @@ class Reply:
     """If asked for: per generated token, the likeliest tokens there and their logprobs."""
     tokens: int = 0
     seconds: float = 0.0
+    thought: bool = False
+    """Whether Ollama reported a trace apart from the text."""

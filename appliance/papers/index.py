@@ -3,7 +3,8 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from appliance.ollama.client import Client, TooLong
+from appliance.ollama.client import Client
+from appliance.ollama.wire import TooLong
 from appliance.papers import library
 from appliance.papers.passages import passages
 from appliance.schema.errors import ApplianceError
@@ -26,7 +27,8 @@ class Embedder:
 
     @property
     def space(self) -> str:
-        return _PREFIX + self.model.digest.rpartition(":")[2][:16]
+        marked = "-prefixed" if self.model.prefixes[1] else ""
+        return _PREFIX + self.model.digest.rpartition(":")[2][:16] + marked
 
     def __call__(self, texts: Sequence[str]) -> list[list[float]]:
         endpoint = self.model.endpoints[0]
@@ -61,7 +63,7 @@ def waiting(store: Store, embedder: Embedder, cards: Sequence[Card]) -> list[Car
 def embed(store: Store, embedder: Embedder, paper_id: str) -> None:
     paper = library.paper(store, paper_id)
     cut = passages(paper) if paper else []
-    made = embedder([passage.text for passage in cut])
+    made = embedder([embedder.model.prefixes[1] + passage.text for passage in cut])
     pairs = [(passage.id, vector) for passage, vector in zip(cut, made, strict=True)]
     with vectors.opened(store.vectors) as held:
         for start in range(0, len(pairs), 16 * _BATCH):
@@ -69,7 +71,7 @@ def embed(store: Store, embedder: Embedder, paper_id: str) -> None:
 
 
 def nearest(store: Store, embedder: Embedder, text: str, count: int) -> list[Passage]:
-    (vector,) = embedder([text])
+    (vector,) = embedder([embedder.model.prefixes[0] + text])
     with vectors.opened(store.vectors) as held:
         # A paper that was removed while Qdrant was away has left its vectors behind.
         while True:

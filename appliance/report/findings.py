@@ -25,10 +25,10 @@ from appliance.schema.verdict import Comparison, Gate, Interval
 ADVICE: dict[str, str] = {
     Fault.NO_ANSWER: "The reply held no answer. Say in the prompt what form the answer takes, give "
     "examples, or set decoding.constrained: true.",
-    Fault.TOKEN_CAP: "The reply was cut off. Raise decoding.max_tokens, ask for a shorter answer, or set "
-    "decoding.constrained: true.",
-    Fault.CONTEXT_OVERFLOW: "The prompt did not fit. Raise decoding.num_ctx, or retrieve fewer or smaller "
-    "chunks.",
+    Fault.TOKEN_CAP: "The reply was cut off. Raise max_tokens if the spec or the Modelfile sets it. "
+    "Otherwise the reply ran away: ask for a shorter answer, or set decoding.constrained: true.",
+    Fault.CONTEXT_OVERFLOW: "The prompt did not fit. Raise num_ctx if the spec or the Modelfile sets it. "
+    "Otherwise retrieve fewer or smaller chunks, or choose a model with a longer context.",
     Fault.REPETITION: "Ollama aborted a reply that repeated itself. Raise decoding.repeat_penalty or the "
     "temperature a little.",
     Fault.PATCH_ERROR: "The patched code raised an error or broke a limit of its sandbox. Mend the patch.",
@@ -61,13 +61,13 @@ def configurations(results: Results) -> Section:
         for title, card in contenders(results).items()
     ]
     defaults = [
-        (use.name, _yaml(use.model_dump(include={"prompt", "max_tokens"})))
+        (use.name, _yaml(use.model_dump(include={"prompt"})))
         for use in results.datasets
         if use.kind == "evalset"
     ]
     shown: list[Block] = [
         Listings(listings),
-        Paragraph("Where a configuration sets no prompt or max_tokens, the benchmark's own apply:"),
+        Paragraph("Where a configuration sets no prompt, the benchmark's own applies:"),
         Listings(defaults),
     ]
     if results.best is None:

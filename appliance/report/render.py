@@ -13,6 +13,7 @@ from appliance.report.markdown import markdown
 from appliance.report.page import page
 from appliance.report.search import search
 from appliance.report.sentence import headline
+from appliance.report.settings import settings
 from appliance.schema.results import Results
 from appliance.schema.run import Summary
 from appliance.store.files import write_whole
@@ -20,13 +21,14 @@ from appliance.store.files import write_whole
 _TITLES = {"eval": "Evaluation", "v1": "Test of one change", "v2": "Tree search"}
 
 
-def write_report(results: Results, folder: Path) -> None:
+def write_report(results: Results, folder: Path) -> Document:
     """Write `report.md`, `report.html` and `plots/*.png`. Equal results give equal files."""
     document = drawn(results)
     for plot in document.plots:
         write_whole(folder / "plots" / f"{plot.name}.png", plot.png)
     write_whole(folder / "report.md", markdown(document))
     write_whole(folder / "report.html", page(document))
+    return document
 
 
 def current_document(results: Results, replications: Sequence[Summary]) -> Document:
@@ -54,7 +56,12 @@ def drawn(results: Results) -> Document:
 def draft(results: Results) -> Document:
     sections = [replication.section(results.replication), findings.scores(results), findings.gates(results)]
     sections += [findings.losses(results), findings.errors(results), breakdown(results)]
-    sections += [findings.configurations(results), search(results), provenance.notes(results)]
+    sections += [
+        findings.configurations(results),
+        settings(results),
+        search(results),
+        provenance.notes(results),
+    ]
     failed = results.nothing_graded or any(gate.status == "failed" for gate in results.gates)
     repeated = results.replication
     kind = f"Replication of {repeated.of}" if repeated else _TITLES[results.mode]

@@ -55,7 +55,6 @@ def problem(plan: Plan) -> Problem:
     return Problem(
         exam=plan.exam,
         baseline=plan.baseline,
-        max_tokens=max(manifest.max_tokens for manifest in plan.evalsets.values()),
         system=min(systems) if len(systems) == 1 else "",
         seed=plan.spec.search.seed,
         surrogate=plan.spec.search.surrogate,

@@ -30,6 +30,8 @@ class Resolver:
         self._store, self._spec, self._notices = store, spec, notices
         self._patch = patch.digest if patch else None
         self._endpoint = spec.model.endpoint or local_endpoint()
+        self._plain = ModelRef(name=spec.model.name)
+        """The baseline's model as a helper, without the settings that it has as a candidate."""
         self.corpora: dict[str, Manifest] = {}
 
     def model(self, model: ModelRef) -> ModelRef:
@@ -97,7 +99,7 @@ class Resolver:
             retrieval=retrieval,
             chunk_sizes=tuple(sorted(sizes | set(_CHUNK_SIZES if "chunk_size" in expanders else ()))),
             example_pool=pool,
-            rewriter=self.model(search.rewriter or baseline.model) if "prompt_tweak" in expanders else None,
+            rewriter=self.model(search.rewriter or self._plain) if "prompt_tweak" in expanders else None,
         )
 
     def seats(self, space: Space | None) -> dict[AgentName, Seat]:
@@ -113,7 +115,7 @@ class Resolver:
             "critic": agents.vision,
         }
         return {
-            name: Seat(model=self.model(getattr(agents, ROLES[name].tier) or self._spec.model))
+            name: Seat(model=self.model(getattr(agents, ROLES[name].tier) or self._plain))
             for name, takes_part in wanted.items()
             if takes_part
         }

@@ -5,13 +5,14 @@ from collections.abc import Callable
 from functools import partial
 
 from appliance.agents.agent import Agent, Question
-from appliance.agents.roles import ROLES
 from appliance.governance.grants import grant
 from appliance.ollama.client import Allowance, Client
-from appliance.ollama.pinning import at_any, confirm
+from appliance.ollama.pinning import at_any, confirm, loaded
+from appliance.ollama.room import Room, prompt_tokens
+from appliance.ollama.settings import AGENTS, for_helper
 from appliance.runs.journal import Journal
 from appliance.schema.base import digest
-from appliance.schema.candidate import Decoding
+from appliance.schema.candidate import ModelRef
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import Pin
 from appliance.schema.paper import Found, Passage
@@ -20,7 +21,6 @@ from appliance.schema.tree import AgentName
 from appliance.store import memo_rows, tally_rows
 from appliance.store.store import Store
 
-_THINKING_TOKENS = 2048
 _PASSAGES = 3
 
 
@@ -34,15 +34,21 @@ class Crew:
         plan = self._run.plan
         if (seat := plan.crew.get(name)) is None:
             return None
-        return Agent(
-            name, seat.model.name, partial(self._answer, name, plan.pins[seat.model.uri]), seat.calls
-        )
+        failed = f"The {name} gave no reply ({{}}), so rules do its work."
+        return Agent(name, seat.model.name, partial(self.answer, seat.model, failed=failed), seat.calls)
 
-    def remembered(self, key: str, model: Pin, ask: Callable[[Client], str | None], failed: str) -> str:
+    def answer(self, entry: ModelRef, question: Question, failed: str) -> str:
         """What one request gave, or "". A seed does not make a model repeat itself, so it is stored.
 
         `failed` is the warning where the system fails, with {} for the cause. Another run then asks again.
         """
+        plan = self._run.plan
+        model, seed = plan.pins[entry.uri], (plan.spec.search.seed * 1000 + question.turn) % 2**31
+        ask = partial(consulted, entry=entry, model=model, question=question, seed=seed)
+        asked = [question.messages, question.schema, question.max_tokens, seed]
+        key = "agent-" + digest(
+            [model.digest, entry.decoding, entry.system, *asked, plan.fresh and self._run.id]
+        )
         failed_here = f"{key}-{self._run.id}"
         for known in (failed_here, key):
             if (value := memo_rows.recall(self._store, known)) is not None:
@@ -70,14 +76,6 @@ class Crew:
             self._journal.notice(found.notice)
         return found.passages
 
-    def _answer(self, name: AgentName, model: Pin, question: Question) -> str | None:
-        spec = self._run.plan.spec
-        decoding = decoding_for(name, model, question, spec.decoding.num_ctx)
-        seed = (spec.search.seed * 1000 + question.turn) % 2**31
-        ask = partial(consulted, model=model, question=question, decoding=decoding, seed=seed)
-        key = "agent-" + digest([model.digest, question.messages, question.schema, decoding, seed])
-        return self.remembered(key, model, ask, f"The {name} gave no reply ({{}}), so rules do its work.")
-
     def _asked(self, model: Pin, ask: Callable[[Client], str | None], endpoint: str) -> str | None:
         resources, allowance = self._run.plan.spec.resources, Allowance(1)
         if not self._affords():
@@ -90,28 +88,22 @@ class Crew:
                 return ask(client)
         finally:
             self._count(allowance.spent)
+            self._journal.refund(allowance.unserved)
 
     def _affords(self) -> bool:
-        cap = self._run.plan.spec.resources.max_requests
-        return cap is None or self._journal.requests < cap
+        return (left := self._journal.requests_left()) is None or left > 0
 
     def _count(self, requests: int) -> None:
         tally_rows.save_job(self._store, self._run.id, secrets.token_hex(12), int(requests), None, "", {})
         self._journal.requests += requests
 
 
-def decoding_for(name: AgentName, model: Pin, question: Question, num_ctx: int = 0) -> Decoding:
-    """`num_ctx` is the run's. Another size would make Ollama load the model under test again."""
-    thinks = ROLES[name].tier == "thinking" and "thinking" in model.capabilities
-    return Decoding(
-        temperature=0.7,
-        top_p=0.95,
-        max_tokens=question.max_tokens + _THINKING_TOKENS * thinks,
-        num_ctx=max(num_ctx, 4096 + 2 * _THINKING_TOKENS * thinks),
-        think=thinks,
-    )
-
-
-def consulted(client: Client, model: Pin, question: Question, decoding: Decoding, seed: int) -> str | None:
-    reply = client.chat(model, question.messages, decoding, seed=seed, schema=question.schema)
+def consulted(client: Client, entry: ModelRef, model: Pin, question: Question, seed: int) -> str | None:
+    """One request. A reply that outruns its room is unusable, and rules do the agent's work."""
+    decoding, messages = for_helper(entry, model, question.messages, AGENTS)
+    room = Room(model, decoding).expect(question.max_tokens)
+    # Another size would make Ollama load the model under test again.
+    room.widen(num_ctx=loaded(client, model).num_ctx)
+    room.fit(prompt_tokens(messages, model))
+    reply = client.chat(model, messages, room.sized(decoding), seed=seed, schema=question.schema)
     return None if reply.fault else reply.text

@@ -19,6 +19,7 @@ from appliance.store.store import Store
 
 _TICKETS, _SOLVED = "demo_tickets", "demo_solved"
 _REQUESTS = 300
+_LONGEST_REPLY = 24
 
 
 @contextmanager
@@ -37,10 +38,13 @@ def demo_plan(store: Store, person: Person, model: str | None, say: Callable[[st
             given = documents.validate(ModelRef, model, "--model")
             endpoint, name = given.endpoint or local_endpoint(), given.name
             embedder = starter_embedder(endpoint, say)
+        # Held to the labels, as a sensible application would be. The starter model rambles once it is not.
+        decoding = {"constrained": True} | ({} if model else {"max_tokens": _LONGEST_REPLY})
         text = documents.to_yaml(
             {
                 "mode": "v2",
                 "model": f"ollama://{name}@{endpoint}",
+                "decoding": decoding,
                 "benchmarks": [{"id": _TICKETS, "source": "internal", "dataset_version": "1"}],
                 "search": {"retrieval": {"corpus": _SOLVED, "version": "1", "embedding_model": embedder}},
                 "resources": {"max_requests": _REQUESTS},

@@ -9,14 +9,15 @@ from importlib import metadata, resources
 
 from appliance import __version__
 from appliance.governance.grants import GRANT_SECONDS, grant
+from appliance.ollama.settings import thinks
 from appliance.schema.base import digest
-from appliance.schema.candidate import Candidate
+from appliance.schema.candidate import Candidate, Decoding
 from appliance.schema.job import Bundle, Job, Output, Pin
 from appliance.schema.manifest import Manifest
 from appliance.schema.plan import Plan
-from appliance.schema.reasoning import ROOM
 from appliance.store.objects import dataset_key, rows_key, snippets_key
 from appliance.store.store import Store
+from appliance.worker.decoding import decoding_for, usual_tokens
 from appliance.worker.graders.registry import VERSION as GRADERS
 
 _JOB_TOKENS = 8192
@@ -38,15 +39,28 @@ class Series:
     def manifest(self) -> Manifest:
         return self.plan.evalsets[self.benchmark]
 
+    @property
+    def model(self) -> Pin:
+        return self.plan.pins[self.candidate.model.uri]
+
+    @cached_property
+    def decoding(self) -> Decoding:
+        """What the model is sent, less the limits that are ours."""
+        return decoding_for(self.candidate, self.model, self.manifest)
+
     @cached_property
     def key(self) -> str:
         """The hash of all that determines a block's tally and the files that go with it."""
         manifests = (self.manifest, *self._corpora, *self._unseen)
         # A digest answers alike on every endpoint, but not equally fast.
         immaterial = None if self.plan.timed else {"model": {"endpoint"}}
+        sent = self.candidate.merged().model_copy(update={"decoding": self.decoding})
+        judge = self.plan.judge if self._pins[2] else None
         return digest(
             {
-                "candidate": self.candidate.model_dump(mode="json", exclude=immaterial),
+                "candidate": sent.model_dump(mode="json", exclude=immaterial),
+                "judge": judge and (judge.decoding, judge.system),
+                "to_the_end": self.plan.weighs_length,
                 "models": [pin and (pin.digest, pin.ollama_version) for pin in self._pins],
                 "bundles": [digest(manifest) for manifest in manifests],
                 "variant": (self.seed, self.perturbed),
@@ -62,13 +76,14 @@ class Series:
 
     @property
     def endpoints(self) -> tuple[str, ...]:
-        return self.plan.pins[self.candidate.model.uri].endpoints
+        return self.model.endpoints
 
     def cut(self, blocks: Sequence[int], items: int) -> Iterator[tuple[int, ...]]:
         """Runs of blocks with about so many items, or fewer where replies may be long."""
-        decoding, reasoning = self.candidate.decoding, self.candidate.reasoning
-        usual = self.manifest.max_tokens + (ROOM[reasoning.strategy] if reasoning else 0)
-        reply = decoding.max_tokens or (_JOB_TOKENS if decoding.think else usual)
+        usual = (
+            _JOB_TOKENS if thinks(self.decoding, self.model) else usual_tokens(self.candidate, self.manifest)
+        )
+        reply = self.decoding.max_tokens or usual
         items = min(items, max(_JOB_TOKENS // (reply * self.candidate.turns), 5))
         items = max(items, 2 * self.plan.spec.resources.requests_in_flight)
         step = max(1, items // self.manifest.blocks.size)
@@ -100,11 +115,13 @@ class Series:
             model=model,
             embedder=embedder,
             judge=judge,
+            judge_ref=self.plan.judge,
             corpora={corpus.name: bundle(corpus) for corpus in self._corpora},
             unseen=tuple(map(bundle, self._unseen)),
             patch=self.plan.patch.files if self.plan.patch and self.candidate.patch else None,
             uploads=uploads,
             raw_outputs=self._raw,
+            to_the_end=self.plan.weighs_length,
             allowance=allowance,
             in_flight=resources.requests_in_flight,
             timeout=resources.request_timeout_seconds,

@@ -16,6 +16,7 @@ Watcher = Callable[[Progress | str], None]
 GROWING_TREE = "growing-tree/"
 """The memos that hold unfinished runs' trees, for people to look at. No search reads one."""
 
+_UNSERVED = "unserved/"
 _BEAT_SECONDS = 0.5
 
 
@@ -32,7 +33,10 @@ class Journal:
         self._stage = "starting"
         self._draw: Callable[[], Tree] | None = None
         self.done = 0
+        self.under_way = 0
+        """Requests that jobs have had answered, and not yet handed in."""
         self.requests = tally_rows.requests_spent(store, run.id)
+        self._unserved = int(memo_rows.recall(store, _UNSERVED + run.id) or 0)
         self.notices = list(run.plan.notices)
         store.run_folder(run.id).mkdir(parents=True, exist_ok=True)
         (store.run_folder(run.id) / "stderr.log").touch()
@@ -40,6 +44,16 @@ class Journal:
     def seconds_left(self) -> float | None:
         minutes = self._run.plan.spec.resources.time_budget_minutes
         return None if minutes is None else minutes * 60 - (time.monotonic() - self._started)
+
+    def requests_left(self) -> int | None:
+        cap = self._run.plan.spec.resources.max_requests
+        return None if cap is None else cap - self.requests + self._unserved
+
+    def refund(self, requests: int) -> None:
+        """Requests that failed on the server's side do not count towards the cap."""
+        if requests:
+            self._unserved += requests
+            memo_rows.replace(self._store, _UNSERVED + self._run.id, str(self._unserved))
 
     def enter(self, stage: str) -> None:
         if stage != self._stage:
@@ -88,12 +102,13 @@ class Journal:
 
     def progress(self) -> Progress:
         now, planned, left = time.monotonic(), self._run.plan.requests, None
-        if self._first_result and self.requests > self._first_result[1]:
-            pace = (now - self._first_result[0]) / (self.requests - self._first_result[1])
-            left = max(0.0, min(pace * (planned - self.done), self.seconds_left() or float("inf")))
+        done, requests = self.done + self.under_way, self.requests + self.under_way
+        if self._first_result and requests > self._first_result[1]:
+            pace = (now - self._first_result[0]) / (requests - self._first_result[1])
+            left = max(0.0, min(pace * (planned - done), self.seconds_left() or float("inf")))
         return Progress(
             stage=self._stage,
-            done=self.done,
+            done=done,
             planned=planned,
             requests=self.requests,
             seconds=now - self._started,

@@ -1,13 +1,11 @@
 """The search's way to the world, for a real run."""
 
 from appliance.agents.proposers import Planner, Screener
-from appliance.agents.rewriter import rewritten
+from appliance.agents.rewriter import request, rewritten
 from appliance.runs.crew import Crew
 from appliance.runs.journal import Journal
 from appliance.runs.measuring import Measurer
-from appliance.schema.base import digest
 from appliance.schema.candidate import Candidate, Prompt
-from appliance.schema.job import Pin
 from appliance.schema.run import Run
 from appliance.schema.tree import Stage
 from appliance.store.store import Store
@@ -33,21 +31,18 @@ class RunLab:
         assert plan.space
         if plan.space.rewriter is None:
             return None
-        systems = (
-            {prompt.system}
-            if prompt.system is not None
-            else {m.prompt.system for m in plan.evalsets.values()}
-        )
-        # Bundles with different system texts have no one text to rewrite, so they share an instruction.
-        part, text = ("system", min(systems)) if len(systems) == 1 else ("instruction", prompt.instruction)
-        new = self._remembered(plan.pins[plan.space.rewriter.uri], text or _GENERIC, attempt)
+        if candidate.model.system is not None:
+            part, text = "instruction", prompt.instruction
+        elif prompt.system is not None:
+            part, text = "system", prompt.system
+        elif (
+            len(tasks := {prompt.task or manifest.prompt.system for manifest in plan.evalsets.values()}) == 1
+        ):
+            part, text = "task", min(tasks)
+        else:
+            # Bundles with different instructions have no one text to rewrite, so they share an addition.
+            part, text = "instruction", prompt.instruction
+        text = text or _GENERIC
+        failed = "A rewrite failed ({}), so a rule edits the prompt instead."
+        new = rewritten(text, self._crew.answer(plan.space.rewriter, request(text, attempt), failed))
         return prompt.model_copy(update={part: new}) if new else None
-
-    def _remembered(self, model: Pin, text: str, attempt: int) -> str:
-        spec = self._run.plan.spec
-        return self._crew.remembered(
-            "rewrite-" + digest([model.digest, text, attempt, spec.search.seed]),
-            model,
-            lambda client: rewritten(client, model, text, attempt, spec.search.seed, spec.decoding.num_ctx),
-            "A rewrite failed ({}), so a rule edits the prompt instead.",
-        )

@@ -20,6 +20,7 @@ from appliance.runs.planning import checked
 from appliance.runs.records import claimed, set_supervised, summary
 from appliance.runs.repeating import repeated
 from appliance.runs.results import results_of
+from appliance.runs.settings import reloads
 from appliance.schema.approval import Approval
 from appliance.schema.errors import ApplianceError, BadInput, explained
 from appliance.schema.person import Person
@@ -147,6 +148,9 @@ def _carried_out(
     store: Store, dispatcher: Dispatcher, run: Run, journal: Journal, approval: Approval | None
 ) -> dict[str, object]:
     journal.log(f"Run {run.id}, mode {run.plan.spec.mode}, on {', '.join(run.plan.refs)}.")
+    for warning in reloads(store, run.plan):
+        journal.warn(warning)
+        journal.notice(warning)
     if run.plan.original:
         finding, measurer = repeated(store, dispatcher, run, journal)
     else:

@@ -3,6 +3,7 @@
 import queue
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import ExitStack
 from functools import partial
 from importlib import import_module
 
@@ -19,7 +20,7 @@ from appliance.schema.candidate import Candidate
 from appliance.schema.errors import ApplianceError
 from appliance.schema.job import Job
 from appliance.schema.run import Run
-from appliance.schema.tally import Cell, Readings
+from appliance.schema.tally import Cell, Incident, Readings
 from appliance.search.lab import OutOfTime, Rejected
 from appliance.store import tally_rows
 from appliance.store.store import Store
@@ -48,16 +49,32 @@ class Measurer:
         missing = [(series, self._missing(series, blocks)) for ask in asks.values() for series, blocks in ask]
         self._note_reads(cell for cells in wanted.values() for cell in cells)
         rejected = self._run_all([(series, blocks) for series, blocks in missing if blocks], spare_seconds)
-        return {
-            candidate: rejected.get(candidate)
-            or {
+        measured = {
+            candidate: {
                 Cell(series.benchmark, block, series.seed, series.perturbed): held[block].tally
                 for series, blocks in ask
                 for held in [self._held[series.key]]
                 for block in blocks
             }
             for candidate, ask in asks.items()
+            if candidate not in rejected
         }
+        return {
+            one: rejected.get(one) or self._unconstrained(one, measured[one]) or measured[one] for one in asks
+        }
+
+    def _unconstrained(self, candidate: Candidate, readings: Readings) -> Rejected | None:
+        """A search must not credit a constraint that the server ignored."""
+        added = (
+            self._plan.space
+            and candidate.decoding.constrained
+            and not self._plan.baseline.decoding.constrained
+        )
+        if added and any(Incident.UNCONSTRAINED in dict(tally.incidents) for tally in readings.values()):
+            reason = f"Ollama ignores constrained output for {candidate.model.name}"
+            self._journal.notice(f"{reason}, so the search did without it. A newer Ollama may apply it.")
+            return Rejected(reason)
+        return None
 
     def sources(self, candidate: Candidate, cells: Iterable[Cell]) -> Iterator[tuple[str, int, Stored]]:
         """Per measured cell its benchmark and block, and the run and job that tallied it."""
@@ -80,6 +97,8 @@ class Measurer:
         held = self._held[series.key]
         if unknown := [block for block in blocks if block not in held]:
             found = tally_rows.stored(self._store, series.key, unknown)
+            if self._plan.fresh:
+                found = {block: one for block, one in found.items() if one.run_id == self._run.id}
             held |= found
             self._journal.done += self._cost(series, found)
             self.cache_hits += self._cost(
@@ -104,9 +123,10 @@ class Measurer:
         self._check_time(spare_seconds)
         pending, resources = dict(self._work(missing)), self._plan.spec.resources
         lane = Lane(workers_for(self._plan), resources.patience_seconds, slots=self._plan.slots)
-        if resources.max_requests is not None:
-            lane.spare = resources.max_requests - self._journal.requests - sum(w.requests for w in pending)
-        with self._dispatcher.running(lane, pending):
+        if (left := self._journal.requests_left()) is not None:
+            lane.spare = left - sum(work.requests for work in pending)
+        with self._dispatcher.running(lane, pending), ExitStack() as stack:
+            stack.callback(setattr, self._journal, "under_way", 0)
             # This thread has nothing to do until the first job ends, and loading these takes a second.
             for module in _NEEDED_AT_THE_END:
                 import_module(module)
@@ -117,8 +137,20 @@ class Measurer:
                     self._keep(series, outcome)
                     if refusal := self._refusal(series, outcome):
                         rejected[series.candidate] = refusal
+                    if not outcome.retrying:
+                        lane.answered.pop(outcome.work, None)
+                self._journal.under_way = self._under_way(lane, pending)
                 self._journal.beat()
         return rejected
+
+    def _under_way(self, lane: Lane, pending: Mapping[Work, Series]) -> int:
+        return sum(
+            min(
+                items * self._parts[series.benchmark].requests_per_item(series.candidate.turns), work.requests
+            )
+            for work, items in lane.answered.copy().items()
+            if (series := pending.get(work))
+        )
 
     def _check_time(self, spare_seconds: float) -> None:
         left = self._journal.seconds_left()
@@ -135,7 +167,7 @@ class Measurer:
             candidate = series.candidate
             prefix, model = (
                 (digest(candidate), series.benchmark),
-                (candidate.model.name, candidate.decoding.num_ctx),
+                (candidate.model.name, series.decoding.num_ctx or 0),
             )
             for run_of_blocks in series.cut(blocks, size):
                 mint = partial(series.job, self._store, run_of_blocks)
@@ -153,6 +185,7 @@ class Measurer:
         return outcome
 
     def _keep(self, series: Series, outcome: Outcome) -> None:
+        self._journal.refund(outcome.unserved)
         if outcome.signed is None:
             tally_rows.save_job(self._store, self._run.id, outcome.job.id, outcome.requests, None, "", {})
             self._journal.requests += outcome.requests
@@ -161,6 +194,8 @@ class Measurer:
         assert isinstance(job, Job)
         tallies = dict(zip(job.blocks, result.tallies, strict=False))
         proof = attestation(outcome.signed) if tallies else None
+        if self._plan.fresh:
+            tally_rows.forget(self._store, series.key, tallies.keys())
         tally_rows.save_job(self._store, self._run.id, job.id, result.requests, proof, series.key, tallies)
         self._held[series.key] |= {b: Stored(tally, self._run.id, job.id) for b, tally in tallies.items()}
         self._journal.sent(result.requests)
@@ -190,6 +225,6 @@ class Measurer:
 
 def _start_of_prompt(series: Series) -> tuple[object, ...]:
     candidate = series.candidate
-    texts = (candidate.prompt.system or "", candidate.prompt.instruction)
+    texts = (candidate.prompt.system or candidate.prompt.task or "", candidate.prompt.instruction)
     examples = candidate.examples.ids if candidate.examples else ()
-    return (candidate.model.uri, candidate.decoding.num_ctx, series.benchmark, texts, examples)
+    return (candidate.model.uri, series.decoding.num_ctx or 0, series.benchmark, texts, examples)

@@ -12,7 +12,7 @@ from appliance.runs.budget import budgeted
 from appliance.runs.candidates import Resolver, most_turns
 from appliance.runs.exams import exam_for
 from appliance.runs.pairs import with_priors
-from appliance.runs.pins import check_abilities, pinned
+from appliance.runs.pins import as_deployed, check_abilities, pinned
 from appliance.runs.planners import check_crew, with_tuned
 from appliance.runs.starts import with_starts
 from appliance.schema import documents
@@ -27,7 +27,9 @@ from appliance.store.files import read_limited
 from appliance.store.store import Store
 
 
-def plan_file(store: Store, person: Person, path: Path, patch_path: Path | None = None) -> Plan:
+def plan_file(
+    store: Store, person: Person, path: Path, patch_path: Path | None = None, fresh: bool = False
+) -> Plan:
     raw = read_limited(path, documents.MAX_BYTES)
     spec = documents.parse(Spec, raw, str(path))
     patch = None
@@ -36,10 +38,18 @@ def plan_file(store: Store, person: Person, path: Path, patch_path: Path | None 
 
         with audit.refusals(store, person):
             patch = read_patch(patch_path)
-    return plan(store, person, spec, documents.decode(raw), patch, path.parent)
+    return plan(store, person, spec, documents.decode(raw), patch, path.parent, fresh)
 
 
-def plan(store: Store, person: Person, spec: Spec, text: str, patch: Patch | None, folder: Path) -> Plan:
+def plan(
+    store: Store,
+    person: Person,
+    spec: Spec,
+    text: str,
+    patch: Patch | None,
+    folder: Path,
+    fresh: bool = False,
+) -> Plan:
     """`folder` is where the spec's relative paths start."""
     sets: list[str] = [f"{b.id}/{b.dataset_version}" if b.dataset_version else b.id for b in spec.benchmarks]
     with audit.refusals(store, person, sets):
@@ -65,10 +75,11 @@ def plan(store: Store, person: Person, spec: Spec, text: str, patch: Patch | Non
             judge=_judge(spec, evalsets, resolver),
             seats=resolver.seats(space),
             pins={},
+            fresh=fresh,
             requests=0,
             notices=tuple(notices),
         )
-        draft = checked(store, draft)
+        draft = as_deployed(checked(store, draft))
         if (tuned := with_tuned(store, draft)) != draft:
             draft = checked(store, tuned)
         return budgeted(with_priors(store, with_starts(store, draft)))
@@ -98,10 +109,7 @@ def checked(store: Store, plan: Plan) -> Plan:
     pins = {
         m.uri: pinned(m, spec.endpoints, policy.pools, grant(store), notices) for m in dict.fromkeys(models)
     }
-    rivals = [
-        plan.baseline.model_copy(update={"model": m}) for m in (plan.space.rivals if plan.space else ())
-    ]
-    for candidate in filter(None, (plan.baseline, plan.change, *rivals)):
+    for candidate in (*plan.entrants, *([Candidate(model=plan.judge)] if plan.judge else [])):
         check_abilities(candidate, pins[candidate.model.uri])
     check_crew(store, plan, pins)
     for name, seat in plan.crew.items():

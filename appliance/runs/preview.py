@@ -4,13 +4,18 @@ from typing import Literal
 
 from appliance.governance.policy import approval_reasons, site_policy
 from appliance.runs.budget import workers_for
+from appliance.runs.settings import reloads, settings_of
 from appliance.schema.base import Frozen
 from appliance.schema.candidate import Candidate
 from appliance.schema.plan import Plan, Seat
+from appliance.schema.sent import Sent, Setting
 from appliance.schema.spec import Expander, Mode
 from appliance.schema.tree import AgentName
 from appliance.search.changes import differences
 from appliance.store.store import Store
+
+_SHOWN = 70
+"""Characters of a text. The JSON has all of it."""
 
 
 class BenchmarkPreview(Frozen):
@@ -32,6 +37,7 @@ class Preview(Frozen):
     agents: dict[AgentName, Seat] = {}
     benchmarks: tuple[BenchmarkPreview, ...]
     models: dict[str, str]
+    settings: tuple[Sent, ...]
     workers: int
     requests: int
     """With nothing cached or retried. An upper bound for a search, and where there is retrieval."""
@@ -51,10 +57,22 @@ class Preview(Frozen):
         rows += [
             ("Agent", f"{name}: {s.model.name}, {s.calls} calls at most") for name, s in self.agents.items()
         ]
+        for sent in self.settings:
+            rows += [
+                ("Sent to", f"{sent.model}, the {sent.role}"),
+                *(("", _line(one)) for one in sent.settings),
+            ]
         rows += [("Workers", str(self.workers)), ("Requests", f"{self.requests:,} at most, retries aside")]
         rows += [("Approval", f"needed: {reason}") for reason in self.needs_approval]
         rows += [("Note", notice) for notice in self.notices]
         return "\n".join(f"{title:<10} {text}" for title, text in rows)
+
+
+def _line(setting: Setting) -> str:
+    value = setting.shown if len(setting.shown) <= _SHOWN else f"{setting.shown[:_SHOWN]}…"
+    return f"  {setting.name} {value}, from the {setting.source}" + (
+        f" ({setting.note})" if setting.note else ""
+    )
 
 
 def preview(store: Store, plan: Plan) -> Preview:
@@ -74,8 +92,9 @@ def preview(store: Store, plan: Plan) -> Preview:
             for part in plan.exam.parts
         ),
         models={uri: pin.digest for uri, pin in plan.pins.items()},
+        settings=settings_of(plan),
         workers=workers_for(plan),
         requests=plan.requests,
         needs_approval=approval_reasons(site_policy(store), plan.spec, plan.bundles, plan.patch is not None),
-        notices=plan.notices,
+        notices=(*plan.notices, *reloads(store, plan)),
     )

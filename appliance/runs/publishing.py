@@ -14,7 +14,7 @@ from appliance.runs.measuring import Measurer
 from appliance.runs.modes import Finding
 from appliance.runs.reviewing import reviewed
 from appliance.runs.samples import Sources, samples
-from appliance.runs.winner import winner_spec
+from appliance.runs.winner import winner_spec, winning
 from appliance.schema import tally_file
 from appliance.schema.approval import Approval
 from appliance.schema.candidate import Candidate
@@ -54,6 +54,8 @@ def publish(
 
     tallies = {arm: readings for arm, (_, readings) in arms.items()}
     results = reviewed(store, run, results, tallies, journal)
+    document = write_report(results, folder)
+    results = results.model_copy(update={"cautions": tuple(document.cautions)})
     journal.log(f"Done: {results.requests:,} requests sent, and {results.cache_hits:,} saved by the cache.")
 
     write_whole(folder / "metrics.json", results.model_dump_json(indent=2) + "\n")
@@ -64,11 +66,10 @@ def publish(
     if plan.patch:
         write_whole(folder / "patch.diff", plan.patch.text)
     if results.best:
-        write_whole(folder / "winner.yaml", winner_spec(plan, results.best.candidate))
+        write_whole(folder / "winner.yaml", winner_spec(plan, winning(results)))
     _write_lines(folder / "tallies.jsonl", tally_file.dump(tallies))
     signed = tally_rows.attestations(store, {job_id for _, _, job_id in sources})
     _write_lines(folder / "jobs.jsonl", (f"{line}\n".encode() for line in signed))
-    write_report(results, folder)
     seal(store, run.id)
     run_files.copy_out(store, run.id, set(run_files.names(store, run.id)) - {PER_SAMPLE})
     _publish_rows(store, run, sources)

@@ -136,8 +136,9 @@ def summary(store: Store, run: Run) -> Summary:
         update={
             **{
                 name: getattr(results, name)
-                for name in ("verdict", "cache_hits", "changes", "gates", "notices", "replication")
+                for name in ("verdict", "cache_hits", "changes", "gates", "replication")
             },
+            "notices": (*results.cautions, *results.notices),
             "reason": results.reason,
             "open_rivals": results.open_rivals,
             "headline": headline(results),

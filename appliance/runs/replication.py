@@ -68,7 +68,7 @@ def begin(store: Store, person: Person, run_id: str, repeats: int, endpoint: str
 
 def _moved(plan: Plan, endpoint: str) -> Plan:
     def model(ref: ModelRef) -> ModelRef:
-        return validate(ModelRef, {"name": ref.name, "endpoint": endpoint}, "--endpoint")
+        return validate(ModelRef, ref.model_dump() | {"endpoint": endpoint}, "--endpoint")
 
     def arm(candidate: Candidate) -> Candidate:
         return candidate.model_copy(update={"model": model(candidate.model)})

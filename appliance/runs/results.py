@@ -1,6 +1,5 @@
 """From what a mode found to the run's `Results`."""
 
-from collections import Counter
 from collections.abc import Mapping
 from datetime import UTC, datetime
 
@@ -8,29 +7,19 @@ from appliance import __version__
 from appliance.runs.journal import Journal
 from appliance.runs.measuring import Measurer
 from appliance.runs.modes import Finding
+from appliance.runs.remarks import applied_changes, incidents, slowness, summed
+from appliance.runs.settings import settings_of
 from appliance.schema.approval import Approval
 from appliance.schema.candidate import Candidate
 from appliance.schema.exam import Exam
 from appliance.schema.manifest import Manifest
 from appliance.schema.results import ApprovalUse, DatasetUse, ModelUse, Results, Scorecard
 from appliance.schema.run import Run
-from appliance.schema.tally import Incident, Readings
+from appliance.schema.tally import Readings
 from appliance.schema.verdict import Comparison, Loss
-from appliance.search.changes import differences
 from appliance.search.scorecard import scorecard
 from appliance.store import tally_rows
 from appliance.store.store import Store
-
-_INCIDENTS = {
-    Incident.NETWORK: "tried to use the network, which the sandbox does not have",
-    Incident.FILE: "tried to reach files outside its workspace, which the sandbox hides",
-    Incident.PROCESSES: "tried to start processes, which the sandbox limits",
-    Incident.MEMORY: "ran into the sandbox's memory limit",
-    Incident.DISK: "filled its workspace",
-    Incident.TIMEOUT: "ran into the sandbox's time limit",
-    Incident.PRINTED: "printed text, which was dropped",
-    Incident.CRASH: "crashed or returned a value of the wrong shape",
-}
 
 
 def results_of(
@@ -44,7 +33,17 @@ def results_of(
             plan.exam, plan.evalsets, candidate, reported(plan.exam, finding, readings), timed=own
         )
 
-    _note_incidents(finding, journal)
+    arms = dict([(plan.baseline, finding.baseline), *filter(None, [finding.best])])
+    sums = {candidate: summed(readings) for candidate, readings in arms.items()}
+    baseline, best = card(plan.baseline, finding.baseline), finding.best and card(*finding.best)
+    remarks = list(incidents(sums))
+    changes: tuple[str, ...] = ()
+    if finding.best and best:
+        changes = applied_changes(plan.baseline, best.candidate, sums[best.candidate])
+        timed = None not in (baseline.seconds_per_item, best.seconds_per_item)
+        remarks += slowness(finding.baseline, finding.best[1], "change" if plan.change else "finalist", timed)
+    for remark in remarks:
+        journal.notice(remark)
     return Results(
         run_id=run.id,
         mode=plan.spec.mode,
@@ -54,9 +53,9 @@ def results_of(
         appliance_version=__version__,
         exam=plan.exam,
         scored_on=finding.scored_on,
-        baseline=card(plan.baseline, finding.baseline),
-        best=card(*finding.best) if finding.best else None,
-        changes=differences(plan.baseline, finding.best[0]) if finding.best else (),
+        baseline=baseline,
+        best=best,
+        changes=changes,
         runner_up=finding.runner_up,
         verdict=outcome.verdict,
         comparison=outcome.comparison and _named(outcome.comparison, plan.evalsets),
@@ -73,6 +72,7 @@ def results_of(
         ),
         approval=_approval_use(run, approval) if approval else None,
         patch_digest=plan.patch.digest if plan.patch else None,
+        settings=settings_of(plan, sums),
         notices=tuple(journal.notices),
     )
 
@@ -95,16 +95,6 @@ def reported(exam: Exam, finding: Finding, readings: Readings) -> Readings:
         if cell.benchmark not in sealed
         or (cell.block in sealed[cell.benchmark]) == (finding.scored_on == "sealed")
     }
-
-
-def _note_incidents(finding: Finding, journal: Journal) -> None:
-    counts: Counter[Incident] = Counter()
-    for readings in (finding.baseline, finding.best[1] if finding.best else {}):
-        for tally in readings.values():
-            for incident, count in tally.incidents:
-                counts[incident] += count
-    for incident, count in sorted(counts.items()):
-        journal.notice(f"The patch {_INCIDENTS[incident]} ({incident}, on {count:,} of the prompts).")
 
 
 def _dataset_use(store: Store, run: Run, finding: Finding, manifest: Manifest) -> DatasetUse:

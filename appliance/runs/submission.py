@@ -31,6 +31,7 @@ class Submission(Frozen):
     pulled: dict[Name, Name] = Field(
         default={}, description="By benchmark, the version that a pull with its options has made."
     )
+    fresh: bool = Field(default=False, description="Take nothing from the cache.")
     spec_name: Label = Field(default="The spec", description="What errors call the spec.")
     patch_name: Label = "The patch"
 
@@ -61,7 +62,7 @@ def planned(store: Store, person: Person, submission: Submission) -> Plan:
 
             patch = parse_patch(submission.patch, submission.patch_name)
     spec = spec.model_copy(update={"benchmarks": tuple(_held(store, spec, submission.pulled))})
-    return plan(store, person, spec, submission.spec, patch, Path())
+    return plan(store, person, spec, submission.spec, patch, Path(), submission.fresh)
 
 
 def _held(store: Store, spec: Spec, pulled: dict[str, str]) -> Iterator[Benchmark]:

@@ -20,11 +20,11 @@ from appliance.ollama.client import Client
 from appliance.ollama.pinning import confirm
 from appliance.ollama.server import local_endpoint
 from appliance.runs import planners
-from appliance.runs.crew import consulted, decoding_for
+from appliance.runs.crew import consulted
 from appliance.runs.pairs import Shelf, live
 from appliance.runs.pins import pinned
 from appliance.schema.base import digest
-from appliance.schema.candidate import ModelRef
+from appliance.schema.candidate import ModelRef, Options
 from appliance.schema.errors import ApplianceError, BadInput, Refused
 from appliance.schema.failure import Failed
 from appliance.schema.job import Pin
@@ -193,10 +193,10 @@ def _pin(store: Store, person: Person, model: ModelRef, logs: Sequence[PairLog])
 
 def _right_choices(store: Store, model: Pin, runs: Sequence[Sequence[Lesson]], version: int) -> list[int]:
     def ask(question: Question) -> str | None:
-        decoding = decoding_for("planner", model, question).model_copy(update={"temperature": 0.0})
+        greedy = ModelRef(name=model.name, decoding=Options(temperature=0))
         with Client(model.endpoints[0], grant=grant(store, [model.name])) as client:
             confirm(client, model)
-            return consulted(client, model, question, decoding, seed=0)
+            return consulted(client, greedy, model, question, seed=0)
 
     planner = Agent("planner", model.name, ask, sum(map(len, runs)))
     try:

@@ -1,22 +1,26 @@
 """A run's winner in forms that can be used: a spec, and an Ollama Modelfile."""
 
+import json
 from datetime import UTC, datetime
 from typing import Any
 
 from appliance.evalsets import catalog
 from appliance.governance import audit
 from appliance.governance.policy import check_reader, site_policy
+from appliance.ollama.settings import deployed, with_system
 from appliance.runs.calls import Call, for_caller
 from appliance.runs.records import completed
 from appliance.schema.base import Frozen
-from appliance.schema.candidate import Candidate
+from appliance.schema.candidate import Candidate, Options
 from appliance.schema.documents import to_yaml
 from appliance.schema.errors import ApplianceError, BadInput, Refused
 from appliance.schema.failure import Failed
-from appliance.schema.job import Job
+from appliance.schema.job import Job, Pin
 from appliance.schema.manifest import Manifest
 from appliance.schema.person import Person
 from appliance.schema.plan import Plan
+from appliance.schema.results import Results
+from appliance.search.changes import edited
 from appliance.store.store import Store
 from appliance.worker.template.experiment import build_messages
 
@@ -31,26 +35,34 @@ class Draft(Winner):
 
     prompt: dict[str, Any] | None = None
     examples: Job | None = None
+    model: Pin | None = None
+    own_system: bool = False
+    """Whether the prompt's system text replaces the model's."""
 
 
 def winner(call: Call, run_id: str, modelfile: bool) -> Winner:
     """The finalist, or the baseline where there is none."""
     begun = call(draft, run_id=run_id, modelfile=modelfile)
     text = begun.text
-    if begun.prompt is not None:
+    if begun.prompt is not None and begun.model:
         examples = _examples(begun.examples) if begun.examples else []
-        for message in build_messages(begun.prompt | {"input": "", "passages": [], "examples": examples})[
-            :-1
-        ]:
-            command = "SYSTEM" if message["role"] == "system" else f"MESSAGE {message['role']}"
-            text += f"{command} {_quoted(message['content'])}\n"
+        built = build_messages(begun.prompt | {"input": "", "passages": [], "examples": examples})
+        messages = [
+            (turn["role"], turn["content"]) for turn in with_system(built, begun.model, begun.own_system)[:-1]
+        ]
+        text += "".join(f"SYSTEM {_quoted(content)}\n" for role, content in messages if role == "system")
+        if turns := [turn for turn in messages if turn[0] != "system"]:
+            # One new MESSAGE drops all that the model came with.
+            text += "".join(
+                f"MESSAGE {role} {_quoted(content)}\n" for role, content in (*begun.model.messages, *turns)
+            )
     return Winner(text=text, notices=begun.notices)
 
 
 def draft(store: Store, person: Person, run_id: str, modelfile: bool = False) -> Draft:
     """A run's winner as a spec, or the start of a Modelfile with a job that may read its examples."""
     run, results = completed(store, person, run_id)
-    candidate = (results.best or results.baseline).candidate
+    candidate = winning(results)
     notices = []
     if results.best and results.verdict != "switch":
         notices.append(
@@ -61,13 +73,35 @@ def draft(store: Store, person: Person, run_id: str, modelfile: bool = False) ->
         notices += _not_carried(run.plan, candidate)
         prompt = candidate.prompt.texts(_main_set(run.plan))
         job = _examples_job(store, person, run.plan, candidate, notices)
-        text = _modelfile_head(run.plan, candidate, notices)
+        text = _modelfile_head(run.plan, results, candidate, notices)
     else:
         notices += ["Run it with the same --patch."] if candidate.patch else []
         text = winner_spec(run.plan, candidate)
     form = "modelfile" if modelfile else "spec"
     audit.record(store, person, "winner.export", sets=run.plan.refs, run=run_id, form=form)
-    return Draft(text=text, notices=tuple(notices), prompt=prompt, examples=job)
+    return Draft(
+        text=text,
+        notices=tuple(notices),
+        prompt=prompt,
+        examples=job,
+        model=run.plan.pins[candidate.model.uri],
+        own_system=candidate.prompt.system is not None,
+    )
+
+
+def winning(results: Results) -> Candidate:
+    """The finalist or else the baseline, without a constraint that the server ignored."""
+    candidate = (results.best or results.baseline).candidate.merged()
+    if _as_sent(results).get("constrained") is False:
+        return edited(candidate, "decoding.constrained", False)
+    return candidate
+
+
+def _as_sent(results: Results) -> dict[str, object]:
+    """Empty for a run of format 1, whose candidates spell every option out."""
+    return {
+        one.name: one.value for sent in results.settings[bool(results.best) :][:1] for one in sent.settings
+    }
 
 
 def winner_spec(plan: Plan, candidate: Candidate) -> str:
@@ -85,7 +119,11 @@ def winner_spec(plan: Plan, candidate: Candidate) -> str:
         )
         for benchmark in plan.spec.benchmarks
     ]
-    judge = {"judge": plan.judge.uri} if plan.judge else {}
+    judge: dict[str, object] = {}
+    if entry := plan.judge:
+        judge["judge"] = (
+            entry.model_dump(exclude_defaults=True) if entry.decoding or entry.system else entry.uri
+        )
     rest = {"seeds": list(plan.exam.seeds), "benchmarks": benchmarks}
     return to_yaml({"mode": "eval", "model": candidate.model.uri, **parts, **judge, **rest})
 
@@ -95,14 +133,17 @@ def _main_set(plan: Plan) -> Manifest:
 
 
 def _not_carried(plan: Plan, candidate: Candidate) -> list[str]:
-    main, decoding = _main_set(plan), candidate.decoding
+    main, decoding, model = _main_set(plan), candidate.decoding, plan.pins[candidate.model.uri]
     template = candidate.prompt.template or main.prompt.template
     lost = {
         "retrieval: your application must add similar rows to the prompt": candidate.retrieval,
         "constrained output: pass the JSON schema as `format` with each request": decoding.constrained,
         f"the user template: send each input as {template!r}": template != "{input}",
-        f"think: pass `think: {str(decoding.think).lower()}` with each request": (
-            "thinking" in plan.pins[candidate.model.uri].capabilities
+        f"think: pass `think: {json.dumps(decoding.think)}` with each request": (
+            model.can_think and decoding.think is not None
+        ),
+        "the removal of the model's SYSTEM: send an empty system message with each request": (
+            model.system and candidate.prompt.system == "" and not candidate.prompt.instruction
         ),
         f"the reasoning ({candidate.reasoning}): your application must send its turns": candidate.reasoning,
         "the patch: your application must build prompts and read answers as it does": candidate.patch,
@@ -113,13 +154,15 @@ def _not_carried(plan: Plan, candidate: Candidate) -> list[str]:
     return notices
 
 
-def _modelfile_head(plan: Plan, candidate: Candidate, notices: list[str]) -> str:
-    main, decoding, model = _main_set(plan), candidate.decoding, plan.pins[candidate.model.uri]
-    options = decoding.model_dump(
-        include={"temperature", "top_p", "top_k", "min_p", "repeat_penalty", "num_ctx"}
-    )
-    if decoding.max_tokens or not decoding.think:
-        options["num_predict"] = decoding.max_tokens or main.max_tokens
+def _modelfile_head(plan: Plan, results: Results, candidate: Candidate, notices: list[str]) -> str:
+    """Our cap on a reply is left out, since it only stopped runaways. The context that it needed is kept."""
+    decoding, model = candidate.decoding, plan.pins[candidate.model.uri]
+    sent = {"num_ctx": _as_sent(results).get("num_ctx")} | deployed(decoding, model).given()
+    options = {
+        "num_predict" if name == "max_tokens" else name: sent[name]
+        for name in Options.model_fields
+        if name != "think" and sent.get(name) is not None
+    }
     lines = [f"# {notice}" for notice in notices]
     lines += [f"# Evaluated with the digest {model.digest}.", f"FROM {model.name}"]
     lines += [f"PARAMETER {name} {value}" for name, value in options.items()]

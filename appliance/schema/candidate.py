@@ -1,10 +1,10 @@
 """One configuration under test."""
 
+import re
 from typing import Annotated, Any, Literal
 from urllib.parse import urlsplit
 
-from pydantic import AfterValidator, Field, WrapValidator, model_validator
-from pydantic_core.core_schema import ValidatorFunctionWrapHandler
+from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
 from appliance.schema.base import Frozen, Name
 from appliance.schema.manifest import Manifest
@@ -33,14 +33,43 @@ def _holds_input(template: str) -> str:
     return template
 
 
-def _think(value: Any, handler: ValidatorFunctionWrapHandler) -> Any:
-    try:
-        return handler(value)
-    except ValueError:
-        raise ValueError("give true, false, low, medium or high") from None
+def _think(value: Any) -> Any:
+    word = value.lower() if isinstance(value, str) else value
+    if isinstance(word, str) and re.fullmatch(r"[a-z][a-z_-]{0,19}", word):
+        return {"true": True, "on": True, "yes": True, "false": False, "off": False, "no": False}.get(
+            word, word
+        )
+    if word not in (True, False, None):
+        raise ValueError("give true, false, or a level such as low, medium or high")
+    return word
 
 
 Endpoint = Annotated[str, AfterValidator(_endpoint)]
+
+
+class Options(Frozen):
+    """None leaves a value to the model as it is deployed. See `appliance.ollama.settings`."""
+
+    temperature: float | None = Field(default=None, ge=0, le=2)
+    top_p: float | None = Field(default=None, gt=0, le=1)
+    top_k: int | None = Field(default=None, ge=0)
+    min_p: float | None = Field(default=None, ge=0, le=1)
+    repeat_penalty: float | None = Field(default=None, gt=0, le=2)
+    presence_penalty: float | None = Field(default=None, ge=-2, le=2)
+    frequency_penalty: float | None = Field(default=None, ge=-2, le=2)
+    max_tokens: int | None = Field(default=None, ge=1, le=1_000_000)
+    num_ctx: int | None = Field(default=None, ge=16, le=10_000_000)
+    think: Annotated[bool | str | None, BeforeValidator(_think)] = None
+
+    def given(self) -> dict[str, Any]:
+        return {name: value for name in Options.model_fields if (value := getattr(self, name)) is not None}
+
+
+class Decoding(Options):
+    stop: tuple[Annotated[str, Field(min_length=1)], ...] = ()
+    """Added to the model's own."""
+    constrained: bool = False
+    """Hold the reply to the task's JSON schema: one of the labels, a letter, a number or the fields."""
 
 
 class ModelRef(Frozen):
@@ -50,6 +79,9 @@ class ModelRef(Frozen):
     name: str = Field(min_length=1, max_length=200)
     endpoint: Endpoint | None = None
     """None stands for the baseline's endpoint, and for the baseline itself the local Ollama."""
+    decoding: Options | None = None
+    system: str | None = None
+    """With `decoding`, for this model alone. They win over the spec's `prompt` and `decoding`."""
 
     @model_validator(mode="before")
     @classmethod
@@ -70,35 +102,21 @@ class Prompt(Frozen):
     """None stands for each bundle's own text. `{input}`, `{labels}` and `{context}` are filled in."""
 
     system: str | None = None
+    """The whole system text, in place of the model's own SYSTEM and the bundle's instruction."""
+    task: str | None = None
+    """In place of the bundle's instruction alone, so that the model's own SYSTEM stays."""
     template: Annotated[str, AfterValidator(_holds_input)] | None = None
     instruction: str = ""
     """Added after the system text, so one edit can apply to bundles with different prompts."""
 
     def texts(self, manifest: Manifest) -> dict[str, Any]:
         """The part of an experiment's request that is the same for every item of a bundle."""
-        system = manifest.prompt.system if self.system is None else self.system
+        system = next(text for text in (self.system, self.task, manifest.prompt.system) if text is not None)
         return {
             "system": "\n\n".join(filter(None, (system, self.instruction))),
             "template": self.template or manifest.prompt.template,
             "labels": list(manifest.classes or manifest.fields),
         }
-
-
-class Decoding(Frozen):
-    """Every option is sent with every request, so a model's own defaults never take part."""
-
-    temperature: float = Field(default=0.0, ge=0, le=2)
-    top_p: float = Field(default=1.0, gt=0, le=1)
-    top_k: int = Field(default=0, ge=0)
-    min_p: float = Field(default=0.0, ge=0, le=1)
-    repeat_penalty: float = Field(default=1.0, gt=0, le=2)
-    max_tokens: int | None = Field(default=None, ge=1, le=1_000_000)
-    """None stands for each bundle's own cap, with room added for thinking."""
-    num_ctx: int = Field(default=4096, ge=16, le=10_000_000)
-    think: Annotated[bool | Literal["low", "medium", "high"], WrapValidator(_think)] = False
-    stop: tuple[Annotated[str, Field(min_length=1)], ...] = ()
-    constrained: bool = False
-    """Hold the reply to the task's JSON schema: one of the labels, a letter, a number or the fields."""
 
 
 class Retrieval(Frozen):
@@ -110,6 +128,9 @@ class Retrieval(Frozen):
     chunk_size: int = Field(default=256, ge=8, le=8192)
     """In tokens, taken as four characters each. Labelled examples are never cut."""
     embedding_model: str = Field(default="all-minilm", min_length=1, max_length=200)
+    query_prefix: str | None = None
+    document_prefix: str | None = None
+    """None stands for the one that the embedding model was trained with."""
 
 
 class Examples(Frozen):
@@ -136,3 +157,15 @@ class Candidate(Frozen):
     def turns(self) -> int:
         """The requests that an answer takes."""
         return len(TURNS[self.reasoning.topology]) if self.reasoning else 1
+
+    def merged(self) -> "Candidate":
+        """The same configuration, with the model's own entries moved into `prompt` and `decoding`."""
+        model = self.model
+        system = self.prompt.system if model.system is None else model.system
+        return self.model_copy(
+            update={
+                "model": ModelRef(name=model.name, endpoint=model.endpoint),
+                "prompt": self.prompt.model_copy(update={"system": system}),
+                "decoding": self.decoding.model_copy(update=(model.decoding or Options()).given()),
+            }
+        )

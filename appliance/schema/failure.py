@@ -8,6 +8,7 @@ class Failure(StrEnum):
     TIMEOUT = "timeout"
     BUSY = "busy"
     SERVER_ERROR = "server_error"
+    UNFINISHED = "unfinished"
     BAD_REPLY = "bad_reply"
     DENIED = "denied"
     REJECTED = "rejected"
@@ -43,13 +44,14 @@ _ADVICE = {
     Failure.TIMEOUT: "a request got no reply in time. Raise resources.request_timeout_seconds",
     Failure.BUSY: "the endpoint's queue is full. Wait for its other work, or add an endpoint",
     Failure.SERVER_ERROR: "Ollama answers with a server error. Its own log gives the cause",
+    Failure.UNFINISHED: "Ollama breaks off its replies. Its log gives the cause. A restart often helps",
     Failure.BAD_REPLY: "the reply is not Ollama's. Check that the URL is an Ollama server",
     Failure.DENIED: "the endpoint denies access. Check the gateway or proxy before it",
     Failure.REJECTED: "Ollama rejects this configuration. Check the decoding options against the model",
     Failure.OUT_OF_MEMORY: "the model does not fit in memory. Lower decoding.num_ctx, or free the GPU",
     Failure.MODEL_MISSING: "the model is no longer on the endpoint. Pull it again",
     Failure.MODEL_CHANGED: "the model's digest or Ollama's version changed during the run. Put it back",
-    Failure.JUDGE_FAILED: "the judge gives no usable grade. Choose a stronger judge, or raise num_ctx",
+    Failure.JUDGE_FAILED: "the judge gives no usable grade. Choose a stronger judge, or raise its num_ctx",
     Failure.SANDBOX_BROKEN: "the sandbox does not start. Check that bubblewrap works for this user",
     Failure.BUNDLE_DAMAGED: "a bundle is missing or fails its digest. Run `appliance evalset verify`",
     Failure.STORAGE: "a worker cannot read or write the store. Check its free space",

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import Field, StringConstraints
 
 from appliance.schema.base import Frozen, digest
-from appliance.schema.candidate import Candidate
+from appliance.schema.candidate import Candidate, ModelRef
 from appliance.schema.failure import Failure
 from appliance.schema.manifest import Manifest
 from appliance.schema.signing import statement
@@ -35,6 +35,20 @@ class Pin(Frozen):
     context_length: int | None = None
     stop: tuple[str, ...] = ()
     """The model's own stop strings. A request's would replace them, so they are sent along."""
+    parameters: tuple[tuple[str, bool | int | float], ...] = ()
+    """The Modelfile's other parameters."""
+    system: str = ""
+    messages: tuple[tuple[str, str], ...] = ()
+    """The Modelfile's own turns, as role and content. Ollama puts them before a request's."""
+    think_values: tuple[bool | str, ...] = ()
+    think_default: bool | str | None = None
+    """With `think_values`, as far as the server tells."""
+    prefixes: tuple[str, str] = ("", "")
+    """What an embedding model expects before a query, and before a document."""
+
+    @property
+    def can_think(self) -> bool:
+        return "thinking" in self.capabilities
 
 
 class Bundle(Frozen):
@@ -60,6 +74,8 @@ class Job(Frozen):
     model: Pin
     embedder: Pin | None = None
     judge: Pin | None = None
+    judge_ref: ModelRef | None = None
+    """It holds the settings that the spec gives the judge."""
     corpora: dict[str, Bundle] = {}
     unseen: tuple[Bundle, ...] = ()
     """The run's eval sets, whose items must not be taken from a corpus."""
@@ -67,6 +83,8 @@ class Job(Frozen):
 
     uploads: dict[Output, str] = {}
     raw_outputs: bool = False
+    to_the_end: bool = False
+    """Whether a reply's length counts, so that it must run on after its answer."""
     allowance: int | None = None
     """The most requests that the job may send."""
     in_flight: int = 2
@@ -101,6 +119,8 @@ class JobResult(Frozen):
     format: Literal[1] = 1
     id: JobId
     requests: int = Field(default=0, ge=0)
+    unserved: int = Field(default=0, ge=0)
+    """Of the requests, those that failed on the server's side. They do not count towards the allowance."""
     tallies: tuple[Tally, ...] = ()
     """One per block of the job, or none if it failed."""
     failure: Failure | None = None

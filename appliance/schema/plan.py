@@ -3,7 +3,7 @@
 from typing import Any, Literal
 
 from appliance.schema.base import Frozen, digest
-from appliance.schema.candidate import Candidate, Examples, ModelRef, Retrieval
+from appliance.schema.candidate import Candidate, Examples, ModelRef, Options, Retrieval
 from appliance.schema.exam import Exam
 from appliance.schema.job import Pin
 from appliance.schema.manifest import Manifest
@@ -25,6 +25,10 @@ class Space(Frozen):
     example_pool: Examples | None = None
     priors: dict[str, float] = {}
     """Fixed here, since the pairs that they come from grow while a run waits or is stopped."""
+    deployed: dict[str, Options] = {}
+    """By model URI, what applies where a candidate sets nothing."""
+    thinking: dict[str, tuple[bool | str, ...]] = {}
+    """By model URI, the values that `think` takes."""
     rewriter: ModelRef | None = None
     max_rewrites: int = 0
     requests: int = 0
@@ -40,7 +44,7 @@ class Seat(Frozen):
 
 
 class Plan(Frozen):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     spec: Spec
     spec_text: str
     patch: Patch | None = None
@@ -62,6 +66,8 @@ class Plan(Frozen):
     slots: dict[str, int] = {}
     """The endpoints that take more than one job at a time."""
 
+    fresh: bool = False
+    """Whether nothing that another run has stored may be used."""
     requests: int
     """What the run sends if nothing is cached or retried. For v2, the most that it sends."""
     notices: tuple[str, ...] = ()
@@ -88,6 +94,18 @@ class Plan(Frozen):
         """Whether timings count, in which case no other run's tallies will do."""
         scorer = self.exam.scorer
         return bool(scorer.weights.latency or scorer.limits.max_seconds_per_item)
+
+    @property
+    def weighs_length(self) -> bool:
+        scorer = self.exam.scorer
+        return self.timed or bool(scorer.weights.cost or scorer.limits.max_tokens_per_item)
+
+    @property
+    def entrants(self) -> tuple[Candidate, ...]:
+        """The configurations that the spec names: the baseline, and its change or its rivals."""
+        rivals = self.space.rivals if self.space else ()
+        others = (self.baseline.model_copy(update={"model": rival}) for rival in rivals)
+        return tuple(filter(None, (self.baseline, self.change, *others)))
 
     def embedder(self, retrieval: Retrieval) -> ModelRef:
         return ModelRef(name=retrieval.embedding_model, endpoint=self.baseline.model.endpoint)

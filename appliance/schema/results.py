@@ -10,6 +10,7 @@ from appliance.schema.exam import Exam
 from appliance.schema.manifest import BundlePrompt, Classification
 from appliance.schema.replication import Replication
 from appliance.schema.review import Review
+from appliance.schema.sent import Sent
 from appliance.schema.spec import Mode
 from appliance.schema.tree import Tree
 from appliance.schema.verdict import Comparison, Gate, Interval, OpenRival, Reason, Uncompared
@@ -95,7 +96,7 @@ class ApprovalUse(Frozen):
 
 
 class Results(Frozen):
-    format: Literal[1] = 1
+    format: Literal[1, 2] = 2
     run_id: str
     mode: Mode
     submitter: str
@@ -130,7 +131,11 @@ class Results(Frozen):
     models: tuple[ModelUse, ...]
     approval: ApprovalUse | None = None
     patch_digest: str | None = None
+    settings: tuple[Sent, ...] = ()
+    """The baseline's first, then those of `best`."""
     notices: tuple[str, ...] = ()
+    cautions: tuple[str, ...] = ()
+    """What the report warns of under its headline."""
     review: Review | None = None
 
     @property

@@ -21,6 +21,7 @@ Expander = Literal[
     "prompt_tweak",
     "temperature",
     "top_p",
+    "thinking",
     "rag_toggle",
     "chunk_size",
     "top_k",

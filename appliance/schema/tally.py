@@ -20,8 +20,13 @@ class Fault(StrEnum):
 
 
 class Incident(StrEnum):
-    """What patched code did or tried, whether or not it then gave an answer."""
+    """What befell an item, whether or not it then got an answer."""
 
+    THOUGHT = "thought"
+    """The model thought although it was asked not to."""
+    UNCONSTRAINED = "unconstrained"
+    """The reply does not follow the schema that it was held to."""
+    # The rest is what patched code did or tried.
     NETWORK = "network"
     FILE = "file"
     PROCESSES = "processes"
@@ -58,6 +63,9 @@ class Tally:
     """Prompt and reply tokens together."""
     seconds: float = 0.0
     """The model's own time, without queueing or loading."""
+    num_ctx: int = 0
+    max_tokens: int = 0
+    """With `num_ctx`, the largest that a request was sent with. A sum keeps the largest too."""
 
 
 class Cell(NamedTuple):
@@ -87,6 +95,8 @@ def total(tallies: Iterable[Tally]) -> Tally:
         incidents=_add_rows(part.incidents for part in parts),
         tokens=sum(part.tokens for part in parts),
         seconds=sum(part.seconds for part in parts),
+        num_ctx=max((part.num_ctx for part in parts), default=0),
+        max_tokens=max((part.max_tokens for part in parts), default=0),
     )
 
 

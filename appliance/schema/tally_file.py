@@ -10,7 +10,8 @@ from appliance.schema.errors import BadInput
 from appliance.schema.tally import Cell, Readings, Tally
 
 Arm = Literal["baseline", "best"]
-_HEADER = b'{"format":1}\n'
+_HEADERS = (b'{"format":1}', b'{"format":2}')
+"""Format 2 adds a tally's limits, and more kinds of incident."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,7 +26,7 @@ class _Line:
 
 def dump(arms: Mapping[Arm, Readings]) -> Iterator[bytes]:
     adapter = TypeAdapter(_Line)
-    yield _HEADER
+    yield _HEADERS[-1] + b"\n"
     for arm, readings in arms.items():
         for cell in sorted(readings):
             yield adapter.dump_json(_Line(arm, *cell, readings[cell]), exclude_defaults=True) + b"\n"
@@ -33,7 +34,7 @@ def dump(arms: Mapping[Arm, Readings]) -> Iterator[bytes]:
 
 def load(lines: Iterable[bytes]) -> dict[Arm, dict[Cell, Tally]]:
     adapter, remaining = TypeAdapter(_Line), iter(lines)
-    if next(remaining, b"").strip() != _HEADER.strip():
+    if next(remaining, b"").strip() not in _HEADERS:
         raise BadInput("tallies.jsonl has a format that this appliance does not read. Upgrade the appliance.")
     arms: dict[Arm, dict[Cell, Tally]] = {}
     for number, text in enumerate(remaining, start=2):

@@ -52,7 +52,7 @@ class Situation:
 
     def briefing(self, menu: Sequence[str]) -> Briefing:
         exam, baseline, prompt = self.problem.exam, self.problem.baseline, self.leader.candidate.prompt
-        system = self.problem.system if prompt.system is None else prompt.system
+        system = next(text for text in (prompt.system, prompt.task, self.problem.system) if text is not None)
         measured = [node for node in self.tree.nodes if node.items]
         return Briefing(
             tasks=tuple(dict.fromkeys(part.task for part in exam.parts if part.weight)),

@@ -4,13 +4,14 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from appliance.schema.candidate import Candidate, Examples, ModelRef, Retrieval
+from appliance.schema.candidate import Candidate, Examples, ModelRef, Options, Retrieval
 
 _QUOTED = 48
 """The most characters of a prompt that a phrase cites."""
 
 _NAMES = {
     "system": "system prompt",
+    "task": "task prompt",
     "constrained": "constrained output",
     "think": "thinking",
     "stop": "stop strings",
@@ -77,7 +78,7 @@ def phrase(change: Change) -> str:
             return f"reasoning: {new}" if new else "reasoning off"
         case "patch":
             return f"patch {new[:12]}" if new else "patch removed"
-        case "prompt.system" | "prompt.template" | "prompt.instruction":
+        case "prompt.system" | "prompt.task" | "prompt.template" | "prompt.instruction":
             return _text(name, old, new)
         case "decoding.stop":
             return f"{name} changed" if new else f"{name} removed"
@@ -95,9 +96,18 @@ def _value(value: object) -> str:
 
 
 def _model(old: ModelRef, new: ModelRef) -> str:
-    if old.name == new.name:
+    if old.name == new.name and old.endpoint != new.endpoint:
         return f"endpoint {_value(old.endpoint)} → {_value(new.endpoint)}"
-    return f"model {old.name} → {new.name}"
+    return f"model {label(old)} → {label(new)}"
+
+
+def label(model: ModelRef) -> str:
+    """A model's name, with the settings that the spec gives it alone."""
+    own = [
+        f"{_NAMES.get(name, name)} {_value(v)}" for name, v in (model.decoding or Options()).given().items()
+    ]
+    own += [] if model.system is None else ["own system prompt"]
+    return f"{model.name} ({', '.join(own)})" if own else model.name
 
 
 def _retrieval(new: Retrieval | None) -> str:

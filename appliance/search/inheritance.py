@@ -29,7 +29,7 @@ def inherited(problem: Problem, winner: Candidate, wording: bool) -> Candidate:
             update: dict[str, object] = {part: getattr(winner.reasoning, part)}
             start = edited(start, "reasoning", (start.reasoning or Reasoning()).model_copy(update=update))
     # In this order, since top_p has no edits at temperature 0.
-    for expander in ("temperature", "top_p", "constrained_output", "top_k", "chunk_size"):
+    for expander in ("temperature", "top_p", "thinking", "constrained_output", "top_k", "chunk_size"):
         for path, value in edits(problem, start, expander) if expander in expanders else ():
             start = edited(start, path, value) if setting(winner, path) == value else start
     return effective(problem, start)

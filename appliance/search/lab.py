@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Protocol
 
-from appliance.schema.candidate import Candidate, Examples, ModelRef, Prompt, Retrieval
+from appliance.schema.candidate import Candidate, Examples, ModelRef, Options, Prompt, Retrieval
 from appliance.schema.exam import Exam
 from appliance.schema.preference import Preferences
 from appliance.schema.spec import Expander
@@ -29,8 +29,10 @@ class Problem:
     """The only sizes that may be tried. Empty for a labelled corpus."""
     example_pool: Examples | None = None
     """Its `ids` are those that few-shot sets are drawn from."""
-    max_tokens: int = 256
-    """The cap in effect where `decoding.max_tokens` is None."""
+    deployed: Mapping[str, Options] = field(default_factory=dict)
+    """By model URI, what applies where a candidate sets nothing."""
+    thinking: Mapping[str, tuple[bool | str, ...]] = field(default_factory=dict)
+    """By model URI, the values that `think` takes."""
     system: str = ""
     """The system text in effect where `prompt.system` is None, if every benchmark has the same."""
     priors: Mapping[str, float] = field(default_factory=dict)
@@ -40,6 +42,11 @@ class Problem:
     """The hard budget, confirmation and gates included. `least_requests` and `default_requests` ignore it."""
     seed: int = 0
     surrogate: bool = True
+
+    def in_effect(self, candidate: Candidate) -> Options:
+        """The options that a candidate runs with, wherever they come from."""
+        usual = self.deployed.get(candidate.model.uri, Options())
+        return usual.model_copy(update=candidate.merged().decoding.given())
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import random
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from appliance.schema.candidate import Candidate, Examples, ModelRef, Prompt
+from appliance.schema.candidate import Candidate, Examples, ModelRef, Options, Prompt
 from appliance.schema.reasoning import TURNS, Reasoning, Strategy
 from appliance.schema.spec import Expander
 from appliance.search.changes import changes, edited, setting
@@ -13,7 +13,14 @@ from appliance.search.lab import Problem
 Edit = tuple[str, Any]
 """A path as in `Change.path`, and its new value."""
 
-STRUCTURAL: tuple[Expander, ...] = ("rag_toggle", "constrained_output", "few_shot", "strategy", "topology")
+STRUCTURAL: tuple[Expander, ...] = (
+    "rag_toggle",
+    "constrained_output",
+    "few_shot",
+    "thinking",
+    "strategy",
+    "topology",
+)
 """The expanders that tend to matter most. Each one's first edit is tried before anything is drawn."""
 
 APPEAL: dict[Expander, float] = {"chunk_size": 2.0, "top_k": 2.0, "temperature": 0.5, "top_p": 0.5}
@@ -71,9 +78,15 @@ def effective(problem: Problem, candidate: Candidate) -> Candidate:
     """
     if candidate.turns > problem.exam.most_turns:
         candidate = edited(candidate, "reasoning", problem.baseline.reasoning)
-    top_p = problem.baseline.decoding.top_p
-    if candidate.decoding.temperature == 0 and candidate.decoding.top_p != top_p:
-        return edited(candidate, "decoding.top_p", top_p)
+    for name in ("temperature", "top_p", "think"):
+        if (usual := getattr(problem.baseline.decoding, name)) != getattr(candidate.decoding, name):
+            plain = edited(candidate, f"decoding.{name}", usual)
+            now, then = problem.in_effect(candidate), problem.in_effect(plain)
+            idle = {
+                "top_p": not now.temperature,
+                "think": now.think not in problem.thinking.get(candidate.model.uri, ()),
+            }
+            candidate = plain if now == then or idle.get(name) else candidate
     return candidate
 
 
@@ -82,7 +95,14 @@ def edits(
 ) -> list[Edit]:
     """Every edit of one kind that could change the candidate's answers."""
     found = _edits(problem, candidate, expander, rewrites)
-    return [edit for edit in found if setting(candidate, edit[0]) != edit[1]]
+    return [edit for edit in found if _alters(problem, candidate, *edit)]
+
+
+def _alters(problem: Problem, candidate: Candidate, path: str, value: Any) -> bool:
+    """An option alters nothing where the model has that value anyway, or where its own entry fixes it."""
+    if path.removeprefix("decoding.") in Options.model_fields:
+        return problem.in_effect(edited(candidate, path, value)) != problem.in_effect(candidate)
+    return bool(setting(candidate, path) != value)
 
 
 def _edits(
@@ -95,7 +115,9 @@ def _edits(
             yield from _rule_edits(candidate.prompt, tasks)
         case "temperature":
             yield from (("decoding.temperature", value) for value in _TEMPERATURES)
-        case "top_p" if candidate.decoding.temperature:
+        case "thinking":
+            yield from (("decoding.think", value) for value in problem.thinking.get(candidate.model.uri, ()))
+        case "top_p" if problem.in_effect(candidate).temperature:
             yield from (("decoding.top_p", value) for value in _TOP_PS)
         case "rag_toggle":
             yield (
@@ -152,5 +174,4 @@ def _removals(baseline: Candidate, candidate: Candidate) -> Iterator[Edit]:
     """Undo a change made on the way here, or take away something that the baseline came with."""
     yield from ((change.path, change.before) for change in changes(baseline, candidate))
     yield from (("retrieval", None), ("examples", None), ("reasoning", None), ("prompt.instruction", ""))
-    if candidate.prompt.system:
-        yield "prompt.system", ""
+    yield from ((f"prompt.{part}", "") for part in ("system", "task") if getattr(candidate.prompt, part))

@@ -118,8 +118,8 @@ class Proposer:
         for runner, fault in faults.items():
             attempt = self._repairs_behind(runner)
             if attempt < MOST_REPAIRS and (step := (runner.candidate.model, fault, attempt)) not in spent:
-                candidate = repaired(runner.candidate, fault, attempt, self._problem.max_tokens)
-                if candidate and self._is_new(candidate):
+                now = self._problem.in_effect(runner.candidate)
+                if (candidate := repaired(runner.candidate, fault, attempt, now)) and self._is_new(candidate):
                     spent.add(step)
                     yield Proposal(runner.id, candidate, "repair")
 

@@ -86,11 +86,17 @@ def _kernel(rows: Sequence[frozenset[Hashable]], columns: Sequence[frozenset[Has
 def _features(candidate: Candidate) -> frozenset[Hashable]:
     """Facts about a candidate. A number is a ladder of thresholds, so near values share most facts."""
     prompt, decoding = candidate.prompt, candidate.decoding
-    facts: set[Hashable] = {candidate.model, ("system", prompt.system), ("template", prompt.template)}
+    facts: set[Hashable] = {
+        candidate.model,
+        ("system", prompt.system, prompt.task),
+        ("template", prompt.template),
+    }
     facts |= {("says", sentence.strip()) for sentence in prompt.instruction.split(".") if sentence.strip()}
-    facts |= {("temperature", step) for step in (0, 0.5, 0.9) if decoding.temperature > step}
-    facts |= {("top_p", step) for step in (1, 0.9, 0.7) if decoding.top_p < step}
-    facts |= {(name, getattr(decoding, name)) for name in ("max_tokens", "num_ctx", "repeat_penalty")}
+    facts |= {("temperature", step) for step in (0, 0.5, 0.9) if (decoding.temperature or 0) > step}
+    facts |= {("top_p", step) for step in (1, 0.9, 0.7) if (decoding.top_p or 1) < step}
+    facts |= {
+        (name, getattr(decoding, name)) for name in ("max_tokens", "num_ctx", "repeat_penalty", "think")
+    }
     if decoding.constrained:
         facts |= {"constrained", "structured"}
     if retrieval := candidate.retrieval:

@@ -56,6 +56,13 @@ def save_job(
         insert_new(db, tables.tallies, rows)
 
 
+def forget(store: Store, series: str, blocks: Collection[int]) -> None:
+    """Drop tallies that are about to be replaced. A finished run keeps its own copy."""
+    t = tables.tallies.c
+    with store.engine.begin() as db:
+        db.execute(tables.tallies.delete().where(t.series == series, t.block.in_(list(blocks))))
+
+
 def requests_spent(store: Store, run_id: str) -> int:
     j = tables.jobs.c
     with store.engine.begin() as db:

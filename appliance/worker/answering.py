@@ -2,31 +2,39 @@
 
 import json
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 from appliance.evalsets.item import Item
-from appliance.ollama.client import Client, Messages
-from appliance.ollama.pinning import on_cpu
+from appliance.ollama.client import Client
+from appliance.ollama.pinning import loaded
 from appliance.ollama.reply import Reply
-from appliance.schema.candidate import Decoding
+from appliance.ollama.room import CEILING, Room, prompt_tokens, text_tokens
+from appliance.ollama.settings import for_helper, thinks
+from appliance.ollama.wire import Messages
+from appliance.schema.candidate import ModelRef
 from appliance.schema.job import Job, Pin
 from appliance.schema.reasoning import role_for
 from appliance.schema.tally import Fault, Incident
+from appliance.worker.constraint import follows
 from appliance.worker.decoding import Manner
 from appliance.worker.graders.base import Grade, Grader
 from appliance.worker.graders.registry import grader_for
 from appliance.worker.perturb import perturbed
 from appliance.worker.reasoning import Schema, reasoned
 from appliance.worker.retrieval import Corpora
+from appliance.worker.rooms import Rooms
 from appliance.worker.sandbox.patched import PatchedExperiment
 from appliance.worker.template import experiment
 from appliance.worker.transfer import Shelf
 
 _JUDGE_TOKENS = 512
+_ASKING_AGAIN = 4
+"""The most requests that each one in flight costs until a model's room is found."""
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -38,9 +46,18 @@ class Answer:
     grade: Grade
     fault: Fault | None
     incidents: set[Incident]
+    limits: tuple[int, int]
+    """The context and the cap that it had."""
 
 
-def answers(job: Job, client_for: Callable[[Pin], Client], shelf: Shelf, corpora: Corpora) -> list[Answer]:
+def answers(
+    job: Job,
+    client_for: Callable[[Pin], Client],
+    shelf: Shelf,
+    corpora: Corpora,
+    rooms: Rooms,
+    answered: Callable[[], None],
+) -> list[Answer]:
     """An answer per item of the job, in stored order. A system failure raises, and yields none."""
     reader, manifest = shelf.open(job.bundle), job.bundle.manifest
 
@@ -52,20 +69,24 @@ def answers(job: Job, client_for: Callable[[Pin], Client], shelf: Shelf, corpora
     similar = corpora.similar(job, client_for(job.embedder), read) if job.embedder else {}
     with ExitStack() as stack:
         patched = stack.enter_context(PatchedExperiment(job.patch)) if job.patch else None
-        examiner = _Examiner(job, client_for, patched)
+        examiner = _Examiner(job, client_for, patched, rooms)
+        held = loaded(client_for(job.model), job.model)
+        examiner.make_room(items, fixed, similar, rooms.longest(reader), held.num_ctx)
         # Neighbours that share their first examples share a prefix, which Ollama does not evaluate again.
         order = sorted(items, key=lambda item: [row.input for row in reversed(similar.get(item.key, []))])
-        waves = _waves(order, job, client_for(job.model))
+        waves = _waves(order, paired=job.in_flight == 2 and held.on_cpu)
         with _pool(job.in_flight) as (pool, failed):
 
             def answer(item: Item) -> Answer | None:
                 if failed.is_set():
                     return None
                 try:
-                    return examiner.answer(item, fixed, similar.get(item.key, []))
+                    done = examiner.answer(item, fixed, similar.get(item.key, []))
                 except BaseException:
                     failed.set()
                     raise
+                answered()
+                return done
 
             by_key = {done.item.key: done for wave in waves for done in pool.map(answer, wave) if done}
     return [by_key[item.key] for item in items]
@@ -80,7 +101,7 @@ def question(
     examples = [*fixed, *(row for row in reversed(similar) if row.target)]
     # A constrained label is a JSON string, and the examples should look like the answer that is wanted.
     quoted = schema is not None and manifest.task == "label"
-    return job.candidate.prompt.texts(manifest) | {
+    return job.candidate.merged().prompt.texts(manifest) | {
         "input": grader.question(item),
         "examples": [
             (row.input, json.dumps(row.target, ensure_ascii=False) if quoted else row.target)
@@ -90,26 +111,26 @@ def question(
     }, schema
 
 
-def job_grader(job: Job, client_for: Callable[[Pin], Client]) -> Grader:
-    def ask_judge(messages: Messages, schema: dict[str, Any]) -> Reply:
+def job_grader(job: Job, client_for: Callable[[Pin], Client], rooms: Rooms) -> Grader:
+    def ask_judge(asked: Messages, schema: dict[str, Any]) -> Reply:
         assert job.judge
-        # The candidate's context size, so that one model in both parts is not loaded again for each item.
-        context = max(job.candidate.decoding.num_ctx, Decoding().num_ctx)
-        decoding = Decoding(max_tokens=_JUDGE_TOKENS, num_ctx=context)
-        return client_for(job.judge).chat(job.judge, messages, decoding, seed=0, schema=schema)
+        judge, client = job.judge, client_for(job.judge)
+        decoding, messages = for_helper(job.judge_ref or ModelRef(name=judge.name), judge, asked)
+        room = rooms.of(job, judge, decoding).expect(_JUDGE_TOKENS)
+        # Another size would make Ollama load it again, for each item where it is also the candidate.
+        room.widen(num_ctx=loaded(client, judge).num_ctx)
+        return room.reply(messages, decoding, partial(client.chat, judge, messages, seed=0, schema=schema))
 
     return grader_for(job.bundle.manifest, ask_judge if job.judge else None)
 
 
-def _waves(items: Sequence[Item], job: Job, client: Client) -> list[Sequence[Item]]:
+def _waves(items: Sequence[Item], paired: bool) -> list[Sequence[Item]]:
     """Groups of items, each of which is answered before the next begins.
 
     Ollama prepares a request on one core, which stalls a model that runs on all of them. A pair that is
     sent together stalls it once. A GPU, or a server with several slots, is best never left waiting.
     """
-    if job.in_flight == 2 and on_cpu(client, job.model):
-        return [items[start : start + 2] for start in range(0, len(items), 2)]
-    return [items]
+    return [items[start : start + 2] for start in range(0, len(items), 2)] if paired else [items]
 
 
 @contextmanager
@@ -125,28 +146,56 @@ def _pool(threads: int) -> Iterator[tuple[ThreadPoolExecutor, threading.Event]]:
 
 class _Examiner:
     def __init__(
-        self, job: Job, client_for: Callable[[Pin], Client], patched: PatchedExperiment | None
+        self, job: Job, client_for: Callable[[Pin], Client], patched: PatchedExperiment | None, rooms: Rooms
     ) -> None:
-        self._job, self._client_for, self._patched = job, client_for, patched
+        self._job, self._client, self._patched = job, client_for(job.model), patched
         self._manifest = job.bundle.manifest
-        self._grader = job_grader(job, client_for)
-        self._manner = Manner(job, self._grader)
+        self._grader = job_grader(job, client_for, rooms)
+        self._manner = manner = Manner(job, self._grader)
+        # Under a tight cap on requests there is none to ask again with, so a reply gets all its room at once.
+        needed = sum(map(self._manifest.blocks.rows, job.blocks)) * (job.candidate.turns + bool(job.judge))
+        tight = job.allowance is not None and job.allowance < needed + _ASKING_AGAIN * job.in_flight
+        at_once = tight and not manner.first_tokens_only
+        self._room: Room = rooms.of(job, job.model, manner.decoding, at_once).expect(manner.usual_tokens)
+        self._room.widen(max_tokens=CEILING * at_once)
+
+    def make_room(
+        self,
+        items: Sequence[Item],
+        fixed: Sequence[Item],
+        similar: Mapping[str, Sequence[Item]],
+        longest: int,
+        loaded_with: int,
+    ) -> None:
+        """Size the context for the set's longest item, so that no later job has to load the model again."""
+
+        def around(item: Item) -> int:
+            request, _ = question(self._job, self._grader, item, fixed, similar.get(item.key, []))
+            messages = self._manner.messages(experiment.build_messages(request))
+            return prompt_tokens(messages, self._job.model) - text_tokens(request["input"])
+
+        self._room.widen(num_ctx=loaded_with)
+        frame = max(map(around, items if similar else items[:1]), default=0)
+        self._room.fit(frame + longest, self._job.candidate.turns)
 
     def answer(self, item: Item, fixed: Sequence[Item], similar: Sequence[Item]) -> Answer:
         shown = tuple(text for row in (*fixed, *similar) for text in (row.input, row.target) if text)
         request, schema = question(self._job, self._grader, item, fixed, similar)
         incidents: set[Incident] = set()
-        reply = self._reply(request, schema, incidents)
-        if reply.fault:
-            return Answer(item, shown, reply, self._grader.zero(item), reply.fault, incidents)
-        parsed = self._parsed(reply, request, incidents)
+        reply = self._reply(item, request, schema, incidents)
+        parsed = None if reply.fault else self._parsed(reply, request, incidents)
         if parsed is None:
-            return Answer(item, shown, reply, self._grader.zero(item), Fault.PATCH_ERROR, incidents)
-        grade = self._grader.grade(item, parsed)
-        return Answer(item, shown, reply, grade, None if grade.answered else Fault.NO_ANSWER, incidents)
+            grade = self._grader.zero(item)
+            fault: Fault | None = reply.fault or Fault.PATCH_ERROR
+        else:
+            grade = self._grader.grade(item, parsed)
+            fault = None if grade.answered else Fault.NO_ANSWER
+        return Answer(
+            item, shown, reply, grade, fault, incidents, (self._room.num_ctx, self._room.max_tokens)
+        )
 
     def _reply(
-        self, request: dict[str, Any], schema: dict[str, Any] | None, incidents: set[Incident]
+        self, item: Item, request: dict[str, Any], schema: dict[str, Any] | None, incidents: set[Incident]
     ) -> Reply:
         if self._patched:
             built = self._patched.build_messages(request)
@@ -156,23 +205,35 @@ class _Examiner:
             messages = experiment.build_messages(request)
         if messages is None:
             return Reply(fault=Fault.PATCH_ERROR)
+        chat = partial(self._chat, item, incidents)
         if reasoning := self._job.candidate.reasoning:
             role = reasoning.role or role_for(self._manifest.task)
-            reply = reasoned(reasoning, role, messages, self._manner.decoding, schema, self._chat)
+            thinking = thinks(self._manner.decoding, self._job.model)
+            reply = reasoned(reasoning, role, messages, self._room.for_prompt(), thinking, schema, chat)
         else:
-            reply = self._chat(messages, schema, 0)
+            reply = chat(messages, schema, 0)
         return self._manner.finished(reply)
 
-    def _chat(self, messages: Messages, schema: Schema | None, turn: int) -> Reply:
-        model, manner = self._job.model, self._manner
-        return self._client_for(model).chat(
-            model,
+    def _chat(
+        self, item: Item, incidents: set[Incident], built: Messages, schema: Schema | None, turn: int
+    ) -> Reply:
+        manner, messages = self._manner, self._manner.messages(built)
+        send = partial(
+            self._client.chat,
+            self._job.model,
             messages,
-            manner.decoding,
-            seed=manner.seed(turn),
+            seed=manner.seed(item, turn),
             schema=schema,
             alternatives=manner.alternatives,
         )
+        reply = self._room.reply(messages, manner.decoding, send, manner.whole)
+        if manner.decoding.think is False and (reply.thought or "</think>" in reply.text):
+            incidents.add(Incident.THOUGHT)
+        if schema is not None and not follows(
+            reply.text, schema, cut=bool(reply.fault or manner.decoding.stop)
+        ):
+            incidents.add(Incident.UNCONSTRAINED)
+        return reply
 
     def _parsed(self, reply: Reply, request: dict[str, Any], incidents: set[Incident]) -> Reply | None:
         if self._patched:

@@ -36,4 +36,6 @@ def _one(answer: Answer, segment: int | None) -> Tally:
         incidents=tuple((incident, 1) for incident in answer.incidents),
         tokens=answer.reply.tokens,
         seconds=answer.reply.seconds,
+        num_ctx=answer.limits[0],
+        max_tokens=answer.limits[1],
     )

@@ -5,9 +5,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from typing import Any
 
-from appliance.ollama.client import Messages
 from appliance.ollama.reply import Reply
-from appliance.schema.candidate import Decoding
+from appliance.ollama.wire import Messages
 from appliance.schema.reasoning import TURNS, Duty, Expertise, Reasoning, Strategy, Topology
 from appliance.schema.tally import Fault
 from appliance.worker.graders.answers import without_thinking
@@ -65,9 +64,12 @@ def turn_messages(
     strategy: Strategy,
     role: Expertise,
     notes: Sequence[Note],
-    decoding: Decoding,
+    room: int,
 ) -> Messages:
-    """The question's messages, made into one turn's. All turns of a role begin alike, and share a cache."""
+    """The question's messages, made into one turn's. All turns of a role begin alike, and share a cache.
+
+    `room` is the most tokens that they may take.
+    """
     messages = [dict(message) for message in asked]
     if messages and messages[0]["role"] == "system":
         messages[0]["content"] = f"{_ROLES[role]}\n\n{messages[0]['content']}"
@@ -76,7 +78,7 @@ def turn_messages(
     if messages[-1]["role"] != "user":
         messages.append({"role": "user", "content": ""})
     order = f"{_DUTIES[duty]} {_STRATEGIES[strategy]}".strip()
-    free = (decoding.num_ctx - (decoding.max_tokens or 0)) * _CHARACTERS_PER_TOKEN
+    free = room * _CHARACTERS_PER_TOKEN
     free -= len(order) + sum(len(message["content"]) for message in messages)
     each = max(int(free / max(len(notes), 1)), _LEAST_NOTE)
     # The end of a note holds its conclusion.
@@ -108,12 +110,12 @@ class Deliberation:
     def done(self) -> bool:
         return self.turn == len(self._turns) or self.reply.fault is Fault.CONTEXT_OVERFLOW
 
-    def ask(self, strategy: Strategy, decoding: Decoding) -> tuple[Messages, Schema | None]:
+    def ask(self, strategy: Strategy, room: int, thinks: bool) -> tuple[Messages, Schema | None]:
         turn, schema = self._turns[self.turn], self._schema if self.at_last_turn else None
         # Held to the task's schema alone, a reply would have no room to reason in.
-        self.wrapped = schema is not None and strategy != "flash" and not decoding.think
+        self.wrapped = schema is not None and strategy != "flash" and not thinks
         read = [self._notes[earlier] for earlier in turn.reads]
-        messages = turn_messages(self._asked, turn.duty, strategy, self._role, read, decoding)
+        messages = turn_messages(self._asked, turn.duty, strategy, self._role, read, room)
         return messages, _with_room(schema) if schema is not None and self.wrapped else schema
 
     def hear(self, reply: Reply) -> None:
@@ -131,14 +133,15 @@ def reasoned(
     reasoning: Reasoning,
     role: Expertise,
     asked: Messages,
-    decoding: Decoding,
+    room: int,
+    thinks: bool,
     schema: Schema | None,
     chat: Chat,
 ) -> Reply:
     """The last turn's reply, with the tokens and seconds of all."""
     talk = Deliberation(reasoning.topology, role, asked, schema)
     while not talk.done:
-        talk.hear(chat(*talk.ask(reasoning.strategy, decoding), talk.turn))
+        talk.hear(chat(*talk.ask(reasoning.strategy, room, thinks), talk.turn))
     return talk.reply
 
 

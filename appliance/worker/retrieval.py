@@ -9,7 +9,9 @@ import numpy as np
 from numpy.typing import NDArray
 
 from appliance.evalsets.item import Item, normalise
-from appliance.ollama.client import Client, TooLong
+from appliance.ollama.client import Client
+from appliance.ollama.settings import prefixes_for
+from appliance.ollama.wire import TooLong
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import CHARACTERS_PER_TOKEN, EMBED_BATCH, Bundle, Job, Pin
 from appliance.worker.chunks import chunks
@@ -50,6 +52,7 @@ class Corpora:
         assert embedder
         corpus = job.corpora[retrieval.corpus]
         size = retrieval.chunk_size if corpus.manifest.task == "documents" else None
+        asking, stating = prefixes_for(retrieval, embedder)
 
         def index() -> tuple[list[Item], Vectors]:
             entries = list(self._rows(job, corpus).values())
@@ -57,22 +60,27 @@ class Corpora:
                 limit = size * CHARACTERS_PER_TOKEN
                 entries = [Item(chunk) for entry in entries for chunk in chunks(entry.input, limit)]
             batches = [entries[at : at + EMBED_BATCH] for at in range(0, len(entries), EMBED_BATCH)]
-            vectors = [_embed(client, embedder, batch) for batch in batches]
+            vectors = [_embed(client, embedder, batch, stating) for batch in batches]
             return entries, np.concatenate(vectors) if vectors else np.empty(0, np.float32)
 
         entries, vectors = _kept(
-            self._indexes, _KEPT_INDEXES, (_use(job, corpus), embedder.digest, size), index
+            self._indexes, _KEPT_INDEXES, (_use(job, corpus), embedder.digest, size, stating), index
         )
         if not entries:
             return {}
-        queries = self._queries(job, client, embedder, read)
+        queries = self._queries(job, client, embedder, asking, read)
         return {
             key: [entries[at] for at in np.argsort(-(vectors @ query), kind="stable")[: retrieval.top_k]]
             for key, query in queries.items()
         }
 
     def _queries(
-        self, job: Job, client: Client, embedder: Pin, read: Callable[[Sequence[int]], list[Item]]
+        self,
+        job: Job,
+        client: Client,
+        embedder: Pin,
+        prefix: str,
+        read: Callable[[Sequence[int]], list[Item]],
     ) -> dict[str, Vectors]:
         # Items are embedded in fixed pages, so that the number of requests is known before the run.
         manifest, wanted = job.bundle.manifest, set(job.blocks)
@@ -82,10 +90,10 @@ class Corpora:
 
             def page(first: int = first) -> list[tuple[int, str, Vectors]]:
                 items = read(range(first, min(first + per_page, manifest.blocks.count)))
-                vectors = _embed(client, embedder, items)
+                vectors = _embed(client, embedder, items, prefix)
                 return [(item.block, item.key, vector) for item, vector in zip(items, vectors, strict=True)]
 
-            key = (manifest.file_digest, embedder.digest, first, job.seed if job.perturbed else None)
+            key = (manifest.file_digest, embedder.digest, prefix, first, job.seed if job.perturbed else None)
             rows = _kept(self._pages, _KEPT_PAGES, key, page)
             found |= {item: vector for block, item, vector in rows if block in wanted}
         return found
@@ -128,14 +136,14 @@ def _fingerprint(item: Item) -> int:
     return hash(re.sub(r"[\W_]+", "", plain) or plain)
 
 
-def _embed(client: Client, embedder: Pin, items: Sequence[Item]) -> Vectors:
+def _embed(client: Client, embedder: Pin, items: Sequence[Item], prefix: str) -> Vectors:
     """Unit vectors. A text longer than the embedder's context is the mean of its windows, never cut."""
     context = min(embedder.context_length or 512, 2048)
     window = 3 * context
     while window >= context // 4:
         parts = [chunks(item.input, window) or [" "] for item in items]
         try:
-            vectors = client.embed(embedder, [text for texts in parts for text in texts], context)
+            vectors = client.embed(embedder, [prefix + text for texts in parts for text in texts], context)
         except TooLong:
             window //= 2
             continue

@@ -1,6 +1,7 @@
 """A job in, a signed result out. No exception, and so no text, gets past this module."""
 
 import base64
+import threading
 import traceback
 from contextlib import ExitStack
 from functools import partial
@@ -19,6 +20,7 @@ from appliance.worker.counting import tallies
 from appliance.worker.graders.judge import JudgeFailed
 from appliance.worker.outputs import store_outputs
 from appliance.worker.retrieval import Corpora
+from appliance.worker.rooms import Rooms
 from appliance.worker.sandbox.box import SandboxBroken
 from appliance.worker.transfer import Shelf
 
@@ -33,16 +35,20 @@ class Worker:
         self.public_key = base64.b64encode(self._key.public_key().public_bytes_raw()).decode()
         self._shelf = Shelf()
         self._corpora = Corpora(self._shelf)
+        self._rooms = Rooms()
+        self._lock = threading.Lock()
+        self.progress = ("", 0)
+        """The latest job's id, and how many of its items are answered. Any thread may read it."""
 
     def run(self, job: AnyJob) -> SignedResult:
         allowance = Allowance(job.allowance)
         try:
             result = self.bring_in(job) if isinstance(job, ImportJob) else self._tallied(job, allowance)
         except Failed as error:
-            result = JobResult(id=job.id, requests=allowance.spent, failure=error.failure)
+            result = JobResult(id=job.id, failure=error.failure)
         except Exception as error:
-            crash = Failure.WORKER_CRASHED
-            result = JobResult(id=job.id, requests=allowance.spent, failure=crash, place=place_of(error))
+            result = JobResult(id=job.id, failure=Failure.WORKER_CRASHED, place=place_of(error))
+        result = result.model_copy(update={"requests": allowance.spent, "unserved": allowance.unserved})
         signature = sign(result.statement(), IN_TOTO, self._key).signatures[0].sig
         return SignedResult(result=result, key=self.public_key, signature=signature)
 
@@ -56,7 +62,6 @@ class Worker:
         by_block = tallies(done, job.bundle.manifest)
         return JobResult(
             id=job.id,
-            requests=allowance.spent,
             tallies=tuple(by_block[block] for block in job.blocks),
             left_out=self._corpora.left_out(job),
             files=dict(store_outputs(job, done).items()),
@@ -65,6 +70,12 @@ class Worker:
     def answer(self, job: Job, allowance: Allowance | None = None) -> list[Answer]:
         """The job's answers, with their text, for a caller that stores none of it."""
         models = [model for model in (job.model, job.embedder, job.judge) if model]
+        self.progress = (job.id, 0)
+
+        def answered() -> None:
+            with self._lock:
+                self.progress = (job.id, self.progress[1] + 1)
+
         with ExitStack() as stack:
 
             def confirmed(model: Pin, endpoint: str) -> Client:
@@ -75,7 +86,7 @@ class Worker:
             # Before, so that no item goes to another model. After, so that no tally comes from one.
             clients = {model: at_any(job.endpoints_of(model), partial(confirmed, model)) for model in models}
             try:
-                done = answers(job, clients.__getitem__, self._shelf, self._corpora)
+                done = answers(job, clients.__getitem__, self._shelf, self._corpora, self._rooms, answered)
             except JudgeFailed:
                 raise Failed(Failure.JUDGE_FAILED) from None
             except SandboxBroken:

@@ -1,20 +1,40 @@
 import pytest
 
 from appliance.ollama import client as client_module
-from appliance.ollama.client import Allowance, Client, TooLong
+from appliance.ollama.client import Allowance, Client
 from appliance.ollama.pinning import confirm, pin
+from appliance.ollama.wire import TooLong
 from appliance.schema.candidate import Decoding
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.tally import Fault
+from tests.lifelike import RELEASES, Lifelike, Said
 from tests.scripted import Scripted, reply
 
 HELLO = [{"role": "user", "content": "Hello"}]
+NO_MEMORY = (
+    "CUDA error: out of memory",
+    "out of device memory",
+    "cudaMalloc failed",
+    "hipMalloc failed",
+    "failed to allocate buffer",
+    "allocation failed",
+    "not enough memory",
+    "Insufficient Memory",
+    "VK_ERROR_OUT_OF_DEVICE_MEMORY",
+    "kIOGPUCommandBufferCallbackErrorOutOfMemory",
+)
 
 
 @pytest.fixture(autouse=True)
 def no_pauses(monkeypatch):
     monkeypatch.setattr(client_module, "_PAUSES", (0, 0, 0))
+
+
+@pytest.fixture(params=RELEASES)
+def ollama(request):
+    with Lifelike(lambda request: "Hi", version=request.param) as server:
+        yield server
 
 
 def ask(url, model="small", messages=HELLO, allowance=None, options=None, **decoding):
@@ -24,26 +44,61 @@ def ask(url, model="small", messages=HELLO, allowance=None, options=None, **deco
         )
 
 
-def test_every_decoding_option_is_sent_and_cutting_is_off(scripted):
-    scripted.script = lambda request: "Hi"
-    assert ask(scripted.url).text == "Hi"
-    (request,) = scripted.chats
-    assert (request["truncate"], request["shift"], request["think"]) == (False, False, False)
-    assert request["options"] == {
-        "temperature": 0,
-        "top_p": 1,
-        "top_k": 0,
-        "min_p": 0,
-        "typical_p": 1,
-        "seed": 3,
-        "stop": [],
-        "repeat_penalty": 1,
-        "repeat_last_n": 64,
-        "presence_penalty": 0,
-        "frequency_penalty": 0,
-        "num_ctx": 4096,
-        "num_predict": 8,
-    }
+def test_only_the_options_that_are_set_are_sent(ollama):
+    assert ask(ollama.url, top_p=0.5).text == "Hi"
+    (request,) = ollama.chats
+    assert request["options"] == {"top_p": 0.5, "seed": 3, "num_predict": 8}
+    assert "think" not in request
+
+
+def test_a_long_prompt_is_refused_and_never_cut(ollama):
+    assert (
+        ask(ollama.url, messages=[{"role": "user", "content": "word " * 6000}]).fault
+        is Fault.CONTEXT_OVERFLOW
+    )
+
+
+def test_a_model_that_a_plain_client_has_loaded_stays_loaded(ollama):
+    ollama.answer("/api/chat", {"model": "small", "messages": HELLO})
+    ask(ollama.url)
+    assert ollama.loads == 1
+
+
+def test_a_loop_is_the_candidates_fault_and_is_not_asked_again(ollama):
+    ollama.script = lambda request: "no " * 40
+    assert ask(ollama.url, max_tokens=99).fault is Fault.REPETITION
+    assert len(ollama.chats) == 1
+
+
+def test_thinking_under_a_schema_is_counted(ollama):
+    ollama.deploy("small", thinks="if asked")
+    ollama.script = lambda request: Said("yes", thinking=400)
+    free, held = (ask(ollama.url, max_tokens=999, options={"schema": s}) for s in (None, {"type": "string"}))
+    assert held.tokens == pytest.approx(free.tokens, rel=0.1)
+    assert held.seconds == pytest.approx(free.seconds, rel=0.1)
+
+
+def test_a_pin_holds_the_model_as_it_is_deployed(ollama):
+    ollama.deploy("small", system="Be brief.", temperature=0.6, num_ctx=1_000_000, thinks="in levels")
+    pinned = pin(ollama.url, "small")
+    assert (pinned.system, pinned.parameters) == ("Be brief.", (("num_ctx", 1_000_000), ("temperature", 0.6)))
+    assert (pinned.think_values, pinned.think_default) == (("low", "medium", "high"), "medium")
+
+
+@pytest.mark.parametrize(
+    ("name", "query", "document"),
+    [
+        ("nomic-embed-text:v1.5", "search_query: ", "search_document: "),
+        ("someone/multilingual-e5-large:f16", "query: ", "passage: "),
+        ("qwen3-embedding:0.6b", "Instruct: ", ""),
+        ("all-minilm", "", ""),
+    ],
+)
+def test_an_embedder_is_known_by_its_name_or_by_that_of_its_parent(scripted, name, query, document):
+    scripted.models |= {name: {"digest": "1"}, "ours": {"digest": "2", "details": {"parent_model": name}}}
+    for model in (name, "ours"):
+        asking, stating = pin(scripted.url, model).prefixes
+        assert (asking[: len(query) or None], stating) == (query, document)
 
 
 def test_the_models_own_stop_strings_survive_ours(scripted):
@@ -57,7 +112,7 @@ def test_stop_strings_do_not_fire_inside_a_thinking_trace(scripted):
     scripted.models["small"]["capabilities"] = ["completion", "thinking"]
     scripted.script = lambda request: reply("<think>Q: hm</think>\n\n7 Q: more", done_reason="length")
     answer = ask(scripted.url, stop=("Q:", "\n"), think=True)
-    assert scripted.chats[0]["options"]["stop"] == []
+    assert "stop" not in scripted.chats[0]["options"]
     assert (answer.text, answer.fault) == ("<think>Q: hm</think>\n\n7 ", None)
 
 
@@ -66,7 +121,10 @@ def test_stop_strings_do_not_fire_inside_a_thinking_trace(scripted):
     [
         (reply("billing and", done_reason="length"), Fault.TOKEN_CAP),
         ({"message": {"content": "no " * 31}, "done": False}, Fault.REPETITION),
-        ({"message": {"content": "billing"}, "done": False}, Fault.REPETITION),
+        ({"message": {"content": "Well, " + "no no\nno  " * 11}, "done": False}, Fault.REPETITION),
+        ({"message": {"content": "{" + " \n\t\t \n " * 9}, "done": False}, Fault.REPETITION),
+        ({"message": {"content": "", "thinking": "hm" * 31}, "done": False}, Fault.REPETITION),
+        ((500, {"error": "input exceeds the model's maximum context length"}), Fault.CONTEXT_OVERFLOW),
         ((400, {"error": "the input length exceeds the context length"}), Fault.CONTEXT_OVERFLOW),
     ],
 )
@@ -88,6 +146,12 @@ def test_a_candidates_own_failure_has_its_code_and_a_cost(scripted, said, fault)
         ((404, {"error": "SECRET"}), Failure.MODEL_MISSING, 1),
         ((400, {"error": "SECRET"}), Failure.REJECTED, 1),
         ((500, {"error": "model requires more system memory"}), Failure.OUT_OF_MEMORY, 1),
+        ({"message": {"content": ""}, "done": False}, Failure.UNFINISHED, 4),
+        ({"message": {"content": "---------- The SECRET lab"}, "done": False}, Failure.UNFINISHED, 4),
+        *(
+            ((500, {"error": f"llama-server has terminated: {phrase}"}), Failure.OUT_OF_MEMORY, 1)
+            for phrase in NO_MEMORY
+        ),
         (reply("", done_reason="load"), Failure.BAD_REPLY, 1),
         (reply("SECRET", remote_host="https://elsewhere"), Failure.MODEL_CHANGED, 1),
     ],
@@ -104,14 +168,16 @@ def test_a_passing_failure_is_retried_and_only_inference_is_counted(scripted):
     scripted.script = lambda request: next(answers)
     allowance = Allowance()
     assert ask(scripted.url, allowance=allowance).text == "fine"
-    assert allowance.spent == 2
+    assert (allowance.spent, allowance.unserved) == (2, 1)
 
 
-def test_retries_stop_at_the_allowance(scripted):
-    scripted.script = lambda request: (500, {"error": "x"})
+def test_only_requests_that_were_served_use_up_the_allowance(scripted):
+    answers, allowance = iter([(500, {"error": "x"}), (500, {"error": "x"}), "fine"]), Allowance(1)
+    scripted.script = lambda request: next(answers)
+    assert ask(scripted.url, allowance=allowance).text == "fine"
     with pytest.raises(Failed, match="over_budget"):
-        ask(scripted.url, allowance=Allowance(2))
-    assert len(scripted.chats) == 2
+        ask(scripted.url, allowance=allowance)
+    assert len(scripted.chats) == 3
 
 
 def test_a_proxy_in_the_environment_gets_nothing(scripted, monkeypatch):
@@ -151,7 +217,7 @@ def test_a_replaced_model_fails_its_pin(scripted):
 @pytest.mark.ollama
 def test_real_ollama_reports_each_fault_as_we_expect(real_ollama, chat_model, embed_model):
     long = [{"role": "user", "content": "word " * 6000}]
-    assert ask(real_ollama, chat_model, long).fault is Fault.CONTEXT_OVERFLOW
+    assert ask(real_ollama, chat_model, long, num_ctx=4096).fault is Fault.CONTEXT_OVERFLOW
     story = [{"role": "user", "content": "Tell me a long story."}]
     capped = ask(real_ollama, chat_model, story, max_tokens=1, options={"alternatives": 20})
     assert capped.fault is Fault.TOKEN_CAP

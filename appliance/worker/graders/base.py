@@ -40,6 +40,10 @@ class Grader(ABC):
         """The JSON schema for constrained output, if the task has one. It never gives the target away."""
         return None
 
+    def opens_with_answer(self, start: str) -> bool:
+        """Whether the start of a reply has settled its answer, right or wrong, so that the rest is talk."""
+        return False
+
     @abstractmethod
     def grade(self, item: Item, reply: Reply) -> Grade:
         """Grade a whole reply. No text makes this raise."""

@@ -1,5 +1,6 @@
 """Classification: the reply names one of the manifest's classes."""
 
+import re
 from typing import Any
 
 from appliance.evalsets.item import Item
@@ -9,6 +10,8 @@ from appliance.worker.graders.answers import prose, spoken
 from appliance.worker.graders.base import Grade, Grader
 from appliance.worker.graders.final import final_mention, sole_claim
 from appliance.worker.graders.phrases import Phrases
+
+_FIRST_SENTENCE = re.compile(r"(.{1,300}?)(?:[.!]\s|\n)")
 
 
 class LabelGrader(Grader):
@@ -21,6 +24,14 @@ class LabelGrader(Grader):
 
     def schema(self, item: Item) -> dict[str, Any]:
         return {"type": "string", "enum": list(self.manifest.classes)}
+
+    def opens_with_answer(self, start: str) -> bool:
+        """Its first sentence is a label and nothing else, and what follows so far does not take it back."""
+        first = _FIRST_SENTENCE.match(start)
+        opening = prose(first[1]).text.strip("\"'.") if first else ""
+        found = next(self._phrases.mentions(opening), None)
+        alone = found is not None and (found.start, found.end) == (0, len(opening))
+        return bool(found and alone and found.value is not None and found.value == self._given(spoken(start)))
 
     def grade(self, item: Item, reply: Reply) -> Grade:
         true, given = self._indexes[item.target], self._given(spoken(reply.text))

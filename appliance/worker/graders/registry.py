@@ -7,7 +7,7 @@ from appliance.schema.manifest import Manifest
 from appliance.worker.graders.base import Grader
 from appliance.worker.graders.judge import AskJudge, JudgeGrader
 
-VERSION = 1
+VERSION = 2
 """Part of every tally's key. Raise it with any change to a grade, a question, a schema or a perturbation."""
 
 _GRADERS = {

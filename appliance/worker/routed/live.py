@@ -8,9 +8,9 @@ from contextlib import suppress
 import numpy as np
 
 from appliance.evalsets.item import Item
-from appliance.ollama.client import Messages
 from appliance.ollama.line import Line, Listener
 from appliance.ollama.reply import Reply
+from appliance.ollama.wire import Messages
 from appliance.routing.desk import Desk, Ending, Policy, Request
 from appliance.routing.queries import projected
 from appliance.schema.failure import Failed

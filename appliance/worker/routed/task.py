@@ -5,20 +5,24 @@ from contextlib import ExitStack, contextmanager
 from typing import Any
 
 from appliance.evalsets.item import Item
-from appliance.ollama.client import Client, Messages, chat_body
+from appliance.ollama.client import Client
 from appliance.ollama.line import Line, Listener
 from appliance.ollama.pinning import confirm
 from appliance.ollama.reply import Reply
+from appliance.ollama.room import CEILING, Room, prompt_tokens
+from appliance.ollama.settings import thinks
+from appliance.ollama.wire import Messages, chat_body
 from appliance.schema.errors import ApplianceError
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import Job, Pin
-from appliance.schema.reasoning import Expertise, Strategy, Topology
+from appliance.schema.reasoning import TURNS, Expertise, Strategy, Topology
 from appliance.schema.trial import Timing
 from appliance.worker.answering import job_grader, question
 from appliance.worker.decoding import Manner
 from appliance.worker.graders.judge import JudgeFailed
 from appliance.worker.reasoning import Deliberation
 from appliance.worker.retrieval import Corpora
+from appliance.worker.rooms import Rooms
 from appliance.worker.sandbox.box import SandboxBroken
 from appliance.worker.template import experiment
 from appliance.worker.transfer import Shelf
@@ -51,10 +55,23 @@ class Task:
     def __init__(self, jobs: Mapping[Move, Job], metric: int, grant: Callable[[], str]) -> None:
         self._job, self._metric, self._grant = next(iter(jobs.values())), metric, grant
         self._shelf, self._clients = Shelf(), ExitStack()
-        self._grader = job_grader(self._job, self._judge_client)
+        self._learnt = Rooms()
+        self._grader = job_grader(self._job, self._judge_client, self._learnt)
         self._examples = Corpora(self._shelf).examples(self._job)
         self.pins = {model: job.model for (model, _), job in jobs.items()}
         self.manners = {move: Manner(job, self._grader) for move, job in jobs.items()}
+        self.rooms = {move: self._room(job, self.manners[move]) for move, job in jobs.items()}
+
+    def _room(self, job: Job, manner: Manner) -> Room:
+        """A timed request is never asked again, so it gets all its room at once."""
+        room = self._learnt.of(job, job.model, manner.decoding, apart=manner.first_tokens_only)
+        room.expect(manner.usual_tokens).widen(max_tokens=0 if manner.first_tokens_only else CEILING)
+        request = job.candidate.merged().prompt.texts(job.bundle.manifest)
+        examples = [(row.input, row.target) for row in self._examples]
+        frame = experiment.build_messages(request | {"input": "", "examples": examples, "passages": []})
+        longest = self._learnt.longest(self._shelf.open(job.bundle))
+        room.fit(prompt_tokens(manner.messages(frame), job.model) + longest, max(map(len, TURNS.values())))
+        return room
 
     def items(self, blocks: Sequence[int]) -> list[Item]:
         return self._shelf.open(self._job.bundle).blocks(blocks)
@@ -67,7 +84,7 @@ class Task:
         """`earlier` is a conversation that went before the item."""
         request, schema = question(self._job, self._grader, item, self._examples, ())
         *start, last = experiment.build_messages(request)
-        return Attempt(self, Deliberation(topology, role, [*start, *earlier, last], schema))
+        return Attempt(self, item, Deliberation(topology, role, [*start, *earlier, last], schema))
 
     def graded(self, item: Item, reply: Reply) -> tuple[float, bool]:
         """The score, and whether the reply held an answer."""
@@ -92,18 +109,17 @@ class Task:
 class Attempt:
     """One answer in the making."""
 
-    def __init__(self, task: Task, talk: Deliberation) -> None:
-        self._task, self.talk = task, talk
+    def __init__(self, task: Task, item: Item, talk: Deliberation) -> None:
+        self._task, self._item, self.talk = task, item, talk
         self.reply = Reply()
 
     def body(self, move: Move) -> dict[str, Any]:
         """The next turn's request."""
-        manner = self._task.manners[move]
-        messages, schema = self.talk.ask(move[1], manner.decoding)
-        seed = manner.seed(self.talk.turn)
-        return chat_body(
-            self._task.pins[move[0]], messages, manner.decoding, seed, schema, manner.alternatives
-        )
+        model, manner, room = self._task.pins[move[0]], self._task.manners[move], self._task.rooms[move]
+        built, schema = self.talk.ask(move[1], room.for_prompt(growing=False), thinks(manner.decoding, model))
+        messages, seed = manner.messages(built), manner.seed(self._item, self.talk.turn)
+        room.fit(prompt_tokens(messages, model))
+        return chat_body(model, messages, room.sized(manner.decoding), seed, schema, manner.alternatives)
 
     def hear(self, move: Move, reply: Reply) -> None:
         self.talk.hear(reply)
@@ -112,7 +128,7 @@ class Attempt:
     async def step(self, line: Line, endpoint: str, move: Move, listener: Listener | None = None) -> Timing:
         """Take the next turn. The listener hears it only if its text is the answer as it stands."""
         body, manner = self.body(move), self._task.manners[move]
-        cut_here = bool(manner.decoding.stop) and "thinking" in self._task.pins[move[0]].capabilities
+        cut_here = bool(manner.decoding.stop) and self._task.pins[move[0]].can_think
         as_it_stands = self.talk.at_last_turn and not (self.talk.wrapped or manner.concludes or cut_here)
         reply, timing = await line.chat(
             endpoint, body, manner.decoding.stop, listener if as_it_stands else None
