@@ -29,6 +29,8 @@ def verify(
         raise typer.Exit(1)
     if not as_json:
         show(f"Run {check.run_id} verifies: {check.files} files and {check.jobs} jobs, key {check.key_id}.")
+        if not check.tallies_signed:
+            say("Release 0.1.0 made this pack, so its tallies are signed by the site and not by the workers.")
         if delta := check.delta:
             interval = f"{delta.estimate:+.3f}, 95% interval {delta.low:+.3f} to {delta.high:+.3f}"
             show(f"Verdict, recomputed from the tallies: {check.verdict} ({interval}).")

@@ -1,7 +1,6 @@
 """A worker is not trusted: its result must be signed, and must fit the job."""
 
 import base64
-import json
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -9,6 +8,7 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import ValidationError
 
+from appliance.schema.evidence import JobLine
 from appliance.schema.job import AnyJob, ImportJob, SignedResult
 from appliance.schema.manifest import Manifest
 from appliance.schema.signing import IN_TOTO, Envelope, Signature, key_id, opened
@@ -56,9 +56,9 @@ def fits(signed: SignedResult, job: AnyJob) -> bool:
     )
 
 
-def attestation(signed: SignedResult) -> str:
-    """The job's signed list of files, as a line of `jobs.jsonl`."""
-    return json.dumps({"key": signed.key, "envelope": _envelope(signed).model_dump(mode="json")})
+def attestation(signed: SignedResult) -> JobLine:
+    """The worker's signed list of the job's files and tallies."""
+    return JobLine(key=signed.key, envelope=_envelope(signed))
 
 
 def _is_ours(source: str) -> bool:

@@ -238,7 +238,11 @@ class Dispatcher:
         requests = signed.result.requests if signed else 0 if outage else _presumed(running)
         # What a failing server made a job throw away is not held against the run's cap.
         unserved = requests if failure in retries.OF_THE_SERVER else signed.result.unserved if signed else 0
-        lane.settle(Outcome(work, running.job, signed, failure, requests, retrying, unserved))
+        outcome = Outcome(work, running.job, signed, failure, requests, retrying, unserved)
+        with lane.contained():
+            if lane in self._lanes:
+                lane.save(outcome)
+            lane.settle(outcome)
 
     def _judge(self, worker: str, running: _Running, failure: Failure, now: float) -> bool:
         """Rest whatever may be at fault, and say whether the work is tried again."""

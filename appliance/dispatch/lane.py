@@ -2,7 +2,7 @@
 
 import queue
 from collections import deque
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from math import ceil
@@ -39,6 +39,8 @@ class Lane:
     """The requests left under the run's cap once all work has had its own. They pay for retries."""
     slots: Mapping[str, int] = field(default_factory=dict)
     """The endpoints that take more than one job at a time."""
+    save: Callable[[Outcome], None] = lambda outcome: None
+    """Called by the dispatcher before it places the next job, however far behind the run's own thread is."""
     outcomes: "queue.SimpleQueue[Outcome | Exception]" = field(default_factory=queue.SimpleQueue)
     messages: deque[str] = field(default_factory=deque)
     """For the user."""

@@ -60,6 +60,15 @@ def seal(store: Store, run_id: str) -> None:
     write_whole(folder / STATEMENT, wrap(payload, signing.IN_TOTO, keys.signing_key(store)))
 
 
+def sealed_results(store: Store, run_id: str) -> Results:
+    """From a folder that is as it was sealed. Any other is refused."""
+    folder = store.run_folder(run_id)
+    for name, expected in _seal_of(store, run_id)[2].items():
+        if not (folder / name).is_file() or file_digest(folder / name) != expected:
+            raise _altered(run_id, f"{name} is missing or was changed")
+    return Results.model_validate_json((folder / "metrics.json").read_bytes())
+
+
 def open_statement(raw: bytes, trusted: Iterable[Ed25519PublicKey]) -> tuple[Sealed, dict[str, str]]:
     """A run's statement and its files' digests. Raises `Untrusted` unless one of the keys signed it."""
     payload = unwrap(raw, signing.IN_TOTO, trusted)

@@ -1,6 +1,6 @@
 """Checking an evidence pack with nothing but a public key: no store, no network."""
 
-import base64
+from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import IO
@@ -8,6 +8,7 @@ from typing import IO
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import ValidationError
 
+from appliance.governance.attestations import signed_tallies
 from appliance.governance.evidence import MAX_STATEMENT_BYTES, open_statement
 from appliance.governance.keys import read_public_keys
 from appliance.governance.pack import Broken, Pack, open_pack
@@ -15,14 +16,19 @@ from appliance.governance.signed import Untrusted
 from appliance.schema import signing, tally_file
 from appliance.schema.base import Frozen
 from appliance.schema.errors import BadInput
-from appliance.schema.evidence import STATEMENT, JobLine, Statement
+from appliance.schema.evidence import STATEMENT, JobLine
 from appliance.schema.results import Results
+from appliance.schema.tally import Cell, Readings, tally_digest
+from appliance.schema.tally_file import Arm
 from appliance.schema.verdict import Interval, Verdict
 
 MAX_METRICS_BYTES = 64 * 1024 * 1024
 MAX_LINE_BYTES = 4 * 1024 * 1024
 
 _METRICS, _TALLIES, _JOBS = "metrics.json", "tallies.jsonl", "jobs.jsonl"
+
+_Signed = dict[tuple[int, str], set[str | None]]
+"""By block and tally's digest, the series for which a worker signed it."""
 
 
 class Fault(Frozen):
@@ -39,12 +45,14 @@ class PackCheck(Frozen):
     key_id: str | None = None
     files: int | None = None
     jobs: int | None = None
+    tallies_signed: bool | None = None
+    """Whether each tally matched its worker's signature. False where release 0.1.0 made the pack."""
     verdict: Verdict | None = None
     delta: Interval | None = None
 
 
 def verify_pack(path: Path, key_file: Path) -> PackCheck:
-    """Check the signature, every file, the jobs' envelopes and the verdict. Only `key_file` is trusted."""
+    """Check the signature, every file, the workers' tallies and the verdict. Only `key_file` is trusted."""
     trusted = read_public_keys(key_file)
     try:
         with open_pack(path) as pack:
@@ -62,16 +70,17 @@ def _check(pack: Pack, trusted: Sequence[Ed25519PublicKey]) -> PackCheck:
     if faults := [*pack.strays({STATEMENT, *digests}), *_changed(pack, digests)]:
         return _failed(faults)
     # From here on, only bytes that a trusted key signed are parsed.
-    jobs, results = _check_jobs(pack), _results(pack)
+    (jobs, signed), results = _check_jobs(pack), _results(pack)
     if results.run_id != sealed.run_id:
         raise Broken(_METRICS, f"belongs to run {results.run_id}, and the statement to {sealed.run_id}")
-    _check_verdict(pack, results)
+    _check_verdict(pack, results, signed)
     return PackCheck(
         ok=True,
         run_id=sealed.run_id,
         key_id=signing.Envelope.model_validate_json(raw).signatures[0].keyid,
         files=len(digests),
         jobs=jobs,
+        tallies_signed=signed is not None,
         verdict=results.verdict,
         delta=results.comparison.delta if results.comparison else None,
     )
@@ -97,17 +106,32 @@ def _lines(file: IO[bytes], name: str) -> Iterator[bytes]:
         yield line
 
 
-def _check_jobs(pack: Pack) -> int:
-    count = 0
+def _check_jobs(pack: Pack) -> tuple[int, _Signed | None]:
+    """How many there are, and what they signed. None for release 0.1.0's, which signed no single tally."""
+    count, early = 0, 0
+    signed: _Signed = defaultdict(set)
     with pack.open(_JOBS) as file:
         for count, line in enumerate(_lines(file, _JOBS), start=1):
             try:
                 job = JobLine.model_validate_json(line)
-                key = Ed25519PublicKey.from_public_bytes(base64.b64decode(job.key, validate=True))
-                Statement.model_validate_json(signing.opened(job.envelope, signing.IN_TOTO, [key]) or b"")
+                for tally in signed_tallies(job).items():
+                    signed[tally].add(job.series)
             except ValueError:
                 raise Broken(_JOBS, f"has no statement that its worker signed in line {count}") from None
-    return count
+            early += job.series is None
+    return count, None if 0 < early == count else signed
+
+
+def _check_signed(arms: Mapping[Arm, Readings], signed: _Signed) -> None:
+    """Each tally is one that a worker signed for its block, and a candidate's come from one series."""
+    common: dict[tuple[Arm, Cell], set[str | None]] = {}
+    for arm, readings in arms.items():
+        for cell, tally in readings.items():
+            own, variant = signed[cell.block, tally_digest(tally)], (arm, cell._replace(block=0))
+            common[variant] = own & common.get(variant, own)
+            if not common[variant]:
+                place = f"{arm}, {cell.benchmark}, block {cell.block}"
+                raise Broken(_TALLIES, f"holds a tally that no worker signed ({place})")
 
 
 def _results(pack: Pack) -> Results:
@@ -119,7 +143,7 @@ def _results(pack: Pack) -> Results:
         raise Broken(_METRICS, "does not hold a run's results") from None
 
 
-def _check_verdict(pack: Pack, results: Results) -> None:
+def _check_verdict(pack: Pack, results: Results, signed: _Signed | None) -> None:
     from appliance.governance.recompute import disagreements
 
     with pack.open(_TALLIES) as file:
@@ -127,6 +151,8 @@ def _check_verdict(pack: Pack, results: Results) -> None:
             arms = tally_file.load(_lines(file, _TALLIES))
         except BadInput as error:
             raise Broken(_TALLIES, f"cannot be read: {str(error).rstrip('.')}") from None
+    if signed is not None:
+        _check_signed(arms, signed)
     try:
         phrases = disagreements(results, arms)
     except (ArithmeticError, LookupError, TypeError, ValueError):

@@ -7,7 +7,7 @@ from datetime import UTC, datetime
 
 from appliance.schema.run import Progress, Run
 from appliance.schema.tree import Tree
-from appliance.store import memo_rows, run_rows, tally_rows
+from appliance.store import memo_rows, run_files, run_rows, tally_rows
 from appliance.store.store import Store
 
 Watcher = Callable[[Progress | str], None]
@@ -116,5 +116,7 @@ class Journal:
         )
 
     def _append(self, name: str, message: str) -> None:
+        if run_files.is_sealed(self._store, self._run.id):
+            return
         with (self._store.run_folder(self._run.id) / name).open("a", encoding="utf-8") as file:
             file.write(f"{datetime.now(UTC):%Y-%m-%dT%H:%M:%SZ} {message}\n")

@@ -25,8 +25,9 @@ from appliance.schema.approval import Approval
 from appliance.schema.errors import ApplianceError, BadInput, explained
 from appliance.schema.person import Person
 from appliance.schema.plan import Plan
+from appliance.schema.results import Results
 from appliance.schema.run import Run, Summary
-from appliance.store import memo_rows, run_rows
+from appliance.store import memo_rows, run_files, run_rows
 from appliance.store.store import Store
 
 Passing = Callable[[Exception], bool]
@@ -128,7 +129,14 @@ def _recorded(
     try:
         approval = approvals.shown(store, person, run.approval_id) if run.approval_id else None
         audit.record(store, person, "items.read", sets=run.plan.refs, run=run.id, approval=run.approval_id)
-        ending = _carried_out(store, dispatcher, run, journal, approval)
+        if run_files.is_sealed(store, run.id):
+            from appliance.runs.publishing import published
+
+            results = published(store, run)
+        else:
+            results = _carried_out(store, dispatcher, run, journal, approval)
+        memo_rows.forget(store, GROWING_TREE + run.id)
+        ending = {"status": "completed", "results": results}
     except (Cancelled, KeyboardInterrupt):
         ending = {"status": "cancelled"}
         journal.log("Cancelled.")
@@ -146,7 +154,7 @@ def _recorded(
 
 def _carried_out(
     store: Store, dispatcher: Dispatcher, run: Run, journal: Journal, approval: Approval | None
-) -> dict[str, object]:
+) -> Results:
     journal.log(f"Run {run.id}, mode {run.plan.spec.mode}, on {', '.join(run.plan.refs)}.")
     for warning in reloads(store, run.plan):
         journal.warn(warning)
@@ -161,9 +169,7 @@ def _carried_out(
     from appliance.runs.publishing import publish
 
     results = results_of(store, run, finding, measurer, journal, approval)
-    results = publish(store, run, results, finding, measurer, journal, approval)
-    memo_rows.forget(store, GROWING_TREE + run.id)
-    return {"status": "completed", "results": results}
+    return publish(store, run, results, finding, measurer, journal, approval)
 
 
 def _models(plan: Plan) -> dict[str, tuple[str, str]]:

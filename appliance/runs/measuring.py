@@ -12,6 +12,8 @@ from appliance.dispatch.dispatcher import Dispatcher
 from appliance.dispatch.lane import Lane, Outcome
 from appliance.dispatch.placement import Work
 from appliance.dispatch.retries import OF_THE_CANDIDATE
+from appliance.governance import keys
+from appliance.governance.attestations import countersigned, vouched
 from appliance.runs.budget import workers_for
 from appliance.runs.jobs import Series
 from appliance.runs.journal import Journal
@@ -20,7 +22,7 @@ from appliance.schema.candidate import Candidate
 from appliance.schema.errors import ApplianceError
 from appliance.schema.job import Job
 from appliance.schema.run import Run
-from appliance.schema.tally import Cell, Incident, Readings
+from appliance.schema.tally import Cell, Incident, Readings, Tally, tally_digest
 from appliance.search.lab import OutOfTime, Rejected
 from appliance.store import tally_rows
 from appliance.store.store import Store
@@ -38,6 +40,7 @@ class Measurer:
         self._plan, self._repeat = run.plan, repeat
         self._parts = {part.id: part for part in run.plan.exam.parts}
         self._held: dict[str, dict[int, Stored]] = defaultdict(dict)
+        self._signing_key = keys.signing_key(store)
         self.cache_hits = 0
         self.ran_out_of_time = False
 
@@ -99,6 +102,7 @@ class Measurer:
             found = tally_rows.stored(self._store, series.key, unknown)
             if self._plan.fresh:
                 found = {block: one for block, one in found.items() if one.run_id == self._run.id}
+            found = self._as_signed(series, found)
             held |= found
             self._journal.done += self._cost(series, found)
             self.cache_hits += self._cost(
@@ -114,6 +118,26 @@ class Measurer:
             version = self._plan.evalsets[name].version
             tally_rows.note_reads(self._store, self._run.id, name, version, sorted(read))
 
+    def _as_signed(self, series: Series, found: dict[int, Stored]) -> dict[int, Stored]:
+        """Those that are what a worker signed for this series and block. The rest are dropped."""
+        if not found:
+            return found
+        trusted = keys.public_keys(self._store)
+        lines = tally_rows.attestations(self._store, {one.job_id for one in found.values()})
+        signed = {tally for line in lines for tally in vouched(line, series.key, trusted).items()}
+        if altered := {
+            block for block, one in found.items() if (block, tally_digest(one.tally)) not in signed
+        }:
+            tally_rows.forget(self._store, series.key, altered)
+            told = (
+                f"Stored tallies of {series.benchmark} did not match their workers' signatures, and were "
+                "measured again. The database is damaged, or someone has edited it."
+            )
+            if told not in self._journal.notices:
+                self._journal.warn(told)
+                self._journal.notice(told)
+        return {block: one for block, one in found.items() if block not in altered}
+
     def _run_all(
         self, missing: Sequence[tuple[Series, list[int]]], spare_seconds: float
     ) -> dict[Candidate, Rejected]:
@@ -123,6 +147,7 @@ class Measurer:
         self._check_time(spare_seconds)
         pending, resources = dict(self._work(missing)), self._plan.spec.resources
         lane = Lane(workers_for(self._plan), resources.patience_seconds, slots=self._plan.slots)
+        lane.save = partial(self._save, dict(pending))
         if (left := self._journal.requests_left()) is not None:
             lane.spare = left - sum(work.requests for work in pending)
         with self._dispatcher.running(lane, pending), ExitStack() as stack:
@@ -184,19 +209,24 @@ class Measurer:
             raise outcome
         return outcome
 
+    def _save(self, series_of: Mapping[Work, Series], outcome: Outcome) -> None:
+        """It runs in the dispatcher's thread, so a kill costs only the jobs that are under way."""
+        job, key, proof = outcome.job, series_of[outcome.work].key, None
+        assert isinstance(job, Job)
+        if outcome.signed and (tallies := _tallies(outcome)):
+            proof = countersigned(attestation(outcome.signed), key, job.blocks, self._signing_key)
+            if self._plan.fresh:
+                tally_rows.forget(self._store, key, tallies.keys())
+        tally_rows.save_job(
+            self._store, self._run.id, job.id, outcome.requests, proof, key, _tallies(outcome)
+        )
+
     def _keep(self, series: Series, outcome: Outcome) -> None:
         self._journal.refund(outcome.unserved)
         if outcome.signed is None:
-            tally_rows.save_job(self._store, self._run.id, outcome.job.id, outcome.requests, None, "", {})
             self._journal.requests += outcome.requests
             return
-        job, result = outcome.job, outcome.signed.result
-        assert isinstance(job, Job)
-        tallies = dict(zip(job.blocks, result.tallies, strict=False))
-        proof = attestation(outcome.signed) if tallies else None
-        if self._plan.fresh:
-            tally_rows.forget(self._store, series.key, tallies.keys())
-        tally_rows.save_job(self._store, self._run.id, job.id, result.requests, proof, series.key, tallies)
+        job, result, tallies = outcome.job, outcome.signed.result, _tallies(outcome)
         self._held[series.key] |= {b: Stored(tally, self._run.id, job.id) for b, tally in tallies.items()}
         self._journal.sent(result.requests)
         self._journal.done += self._cost(series, tallies)
@@ -221,6 +251,13 @@ class Measurer:
         ):
             return Rejected(outcome.failure.advice)
         raise ApplianceError(f"A job for {what} failed: {outcome.failure.advice}.")
+
+
+def _tallies(outcome: Outcome) -> dict[int, Tally]:
+    assert isinstance(outcome.job, Job)
+    return dict(
+        zip(outcome.job.blocks, outcome.signed.result.tallies if outcome.signed else (), strict=False)
+    )
 
 
 def _start_of_prompt(series: Series) -> tuple[object, ...]:

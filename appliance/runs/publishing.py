@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from appliance.evalsets import catalog
-from appliance.governance.evidence import seal
+from appliance.governance.evidence import seal, sealed_results
 from appliance.report.render import write_report
 from appliance.runs.environment import env_lock
 from appliance.runs.journal import Journal
@@ -18,6 +18,7 @@ from appliance.runs.winner import winner_spec, winning
 from appliance.schema import tally_file
 from appliance.schema.approval import Approval
 from appliance.schema.candidate import Candidate
+from appliance.schema.errors import ApplianceError
 from appliance.schema.results import Results
 from appliance.schema.run import Run
 from appliance.schema.tally import Readings
@@ -70,10 +71,25 @@ def publish(
     _write_lines(folder / "tallies.jsonl", tally_file.dump(tallies))
     signed = tally_rows.attestations(store, {job_id for _, _, job_id in sources})
     _write_lines(folder / "jobs.jsonl", (f"{line}\n".encode() for line in signed))
-    seal(store, run.id)
-    run_files.copy_out(store, run.id, set(run_files.names(store, run.id)) - {PER_SAMPLE})
     _publish_rows(store, run, sources)
+    seal(store, run.id)
+    _copy_out(store, run)
     return results
+
+
+def published(store: Store, run: Run) -> Results:
+    """The results of a run that stopped after its folder was sealed. The folder stays as it is."""
+    results = sealed_results(store, run.id)
+    if results.started_at != run.created_at:
+        raise ApplianceError(
+            f"The folder of {run.id} holds another run, which is sealed. Run the spec again."
+        )
+    _copy_out(store, run)
+    return results
+
+
+def _copy_out(store: Store, run: Run) -> None:
+    run_files.copy_out(store, run.id, set(run_files.names(store, run.id)) - {PER_SAMPLE})
 
 
 def _publish_rows(store: Store, run: Run, sources: Sources) -> None:

@@ -26,7 +26,7 @@ _SUMMARY = "summary-3-"
 @contextmanager
 def claimed(store: Store, run_id: str, wait: float = 2) -> Iterator[bool]:
     """Whether this caller now has the run to itself. The system frees the claim of a process that dies."""
-    lock = FileLock(store.root / "locks" / f"{run_id}.lock")
+    lock = FileLock(store.lock_folder / "locks" / f"{run_id}.lock")
     try:
         lock.acquire(timeout=wait)
     except Timeout:

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AwareDatetime, Field, JsonValue, StringConstraints
 
 from appliance.schema.base import Frozen
-from appliance.schema.signing import Envelope
+from appliance.schema.signing import Envelope, Signature
 
 STATEMENT = "statement.json"
 PREDICATE_TYPE = "urn:mas-appliance:evidence"
@@ -48,3 +48,9 @@ class JobLine(Frozen):
     key: str
     """The worker's raw Ed25519 public key, in base64."""
     envelope: Envelope
+    series: str | None = None
+    """The hash of what the job was asked: candidate, model, set and seed. Release 0.1.0 wrote none."""
+    blocks: tuple[int, ...] = ()
+    """Those of the statement's `tallies/0`, `tallies/1` and so on."""
+    countersignature: Signature | None = None
+    """The site's, over the other fields. Anyone can make a key and sign as a worker."""

@@ -4,12 +4,12 @@ from typing import Annotated, Literal
 
 from pydantic import Field, StringConstraints
 
-from appliance.schema.base import Frozen, digest
+from appliance.schema.base import Frozen
 from appliance.schema.candidate import Candidate, ModelRef
 from appliance.schema.failure import Failure
 from appliance.schema.manifest import Manifest
 from appliance.schema.signing import statement
-from appliance.schema.tally import Tally
+from appliance.schema.tally import Tally, tally_digest
 
 EMBED_BATCH = 64
 """Chunks or items per embedding request. The plan's request count depends on it."""
@@ -131,11 +131,11 @@ class JobResult(Frozen):
     files: dict[Output | ImportOutput, Sha256] = {}
 
     def statement(self) -> bytes:
-        """What the worker signs: its files, and the tallies that go with them."""
+        """What the worker signs: its files and each tally, since a later run may use only some of them."""
         files = {f"{name}.jsonl": sha256 for name, sha256 in self.files.items()}
-        files["tallies"] = digest(self.model_dump(mode="json")["tallies"])
+        files |= {f"tallies/{number}": tally_digest(tally) for number, tally in enumerate(self.tallies)}
         facts = self.model_dump(mode="json", exclude={"tallies", "files"})
-        return statement(files, "urn:mas-appliance:job:v1", facts)
+        return statement(files, "urn:mas-appliance:job:v2", facts)
 
 
 class SignedResult(Frozen):

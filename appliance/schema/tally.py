@@ -3,10 +3,13 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
+from functools import cache
 from itertools import zip_longest
 from typing import Any, NamedTuple
 
-from pydantic import ConfigDict
+from pydantic import ConfigDict, TypeAdapter
+
+from appliance.schema.base import digest
 
 
 class Fault(StrEnum):
@@ -79,6 +82,16 @@ class Cell(NamedTuple):
 
 Readings = Mapping[Cell, Tally]
 """One candidate's tallies."""
+
+
+def tally_digest(tally: Tally) -> str:
+    """What a worker signs for a tally. Defaults are left out, so a new field changes no earlier digest."""
+    return digest(_adapter().dump_python(tally, mode="json", exclude_defaults=True))
+
+
+@cache
+def _adapter() -> TypeAdapter[Tally]:
+    return TypeAdapter(Tally)
 
 
 def total(tallies: Iterable[Tally]) -> Tally:

@@ -6,6 +6,7 @@ from pathlib import Path
 from filelock import BaseFileLock, FileLock
 
 from appliance.schema.errors import ApplianceError
+from appliance.schema.evidence import STATEMENT
 from appliance.store import memo_rows
 from appliance.store.objects import run_prefix
 from appliance.store.store import Store
@@ -20,6 +21,10 @@ _ROWS_STALE = "rows-stale/"
 def rows_lock(store: Store) -> BaseFileLock:
     """Held while per-sample rows are written, copied or deleted, so that no copy outruns a deletion."""
     return FileLock(store.lock_folder / "rows.lock")
+
+
+def is_sealed(store: Store, run_id: str) -> bool:
+    return (store.run_folder(run_id) / STATEMENT).exists()
 
 
 def names(store: Store, run_id: str) -> list[str]:

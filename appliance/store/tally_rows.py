@@ -4,7 +4,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import sqlalchemy as sa
-from pydantic import TypeAdapter
+from pydantic import TypeAdapter, ValidationError
 
 from appliance.schema.tally import Tally
 from appliance.store import tables
@@ -29,10 +29,18 @@ def stored(store: Store, series: str, blocks: Collection[int]) -> dict[int, Stor
     ids: dict[str, str] = {}
     with store.engine.begin() as db:
         return {
-            block: Stored(_TALLY.validate_json(text), ids.setdefault(run, run), ids.setdefault(job, job))
+            block: Stored(_parsed(text), ids.setdefault(run, run), ids.setdefault(job, job))
             for block, text, run, job in db.execute(query)
             if block in wanted
         }
+
+
+def _parsed(text: str) -> Tally:
+    """What cannot be read becomes a tally of no items, which no worker has signed."""
+    try:
+        return _TALLY.validate_json(text)
+    except ValidationError:
+        return Tally()
 
 
 def save_job(
@@ -58,9 +66,12 @@ def save_job(
 
 def forget(store: Store, series: str, blocks: Collection[int]) -> None:
     """Drop tallies that are about to be replaced. A finished run keeps its own copy."""
-    t = tables.tallies.c
+    t, listed = tables.tallies.c, list(blocks)
     with store.engine.begin() as db:
-        db.execute(tables.tallies.delete().where(t.series == series, t.block.in_(list(blocks))))
+        for start in range(0, len(listed), 500):
+            db.execute(
+                tables.tallies.delete().where(t.series == series, t.block.in_(listed[start : start + 500]))
+            )
 
 
 def requests_spent(store: Store, run_id: str) -> int:
