@@ -32,6 +32,9 @@ Classification = Annotated[
     str | None, option("--classification", "LEVEL", "public, internal or confidential (the default).")
 ]
 NoApproval = Annotated[bool, typer.Option("--no-approval", help="Let runs use it without an approval.")]
+PublicNames = Annotated[
+    bool, typer.Option("--public-names", help="Class, segment and field names are not confidential.")
+]
 NoSnippets = Annotated[bool, typer.Option("--no-snippets", help="Store no redacted snippets of replies.")]
 Pii = Annotated[str | None, option("--pii", "STATUS", "Personal data in it. Default: what the scan finds.")]
 Purpose = Annotated[str | None, option("--purpose", "PURPOSE", "evaluation_only, retrieval or training.")]
@@ -58,6 +61,7 @@ def run_import(kind: Kind, given: dict[str, Any]) -> None:
     flags = {key: given.get(key) for key in (*as_named, "max_tokens", "block_size")} | {
         "data_classification": given["classification"],
         "requires_approval": False if given["no_approval"] else None,
+        "public_names": given.get("public_names") or None,
         "allowed_outputs": {"store_redacted_outputs": False if given["no_snippets"] else None},
         "allowed_roles": None if given["allowed_roles"] is None else split(given["allowed_roles"]),
         "prompt": {"system": given.get("system"), "template": given.get("template")},
@@ -73,7 +77,8 @@ def run_import(kind: Kind, given: dict[str, Any]) -> None:
     result = import_through(call, request) if server_url() else import_bundle(*opened(), request)
     _tell_findings(result)
     if given["as_json"]:
-        show_json(result.manifest.model_dump() | {"created": result.created} | result.findings.model_dump())
+        stated = result.manifest.model_dump(exclude={"sealed_names"})
+        show_json(stated | {"created": result.created} | result.findings.model_dump())
     else:
         _show_import(result)
 
@@ -83,9 +88,11 @@ def _classes_of(reference: str) -> tuple[str, ...]:
     from appliance.schema.errors import BadInput
 
     name, _, version = reference.partition("/")
-    manifest = call(show_bundle, name=name, version=version or None).manifest
-    if not manifest or manifest.task != "label":
+    entry = call(show_bundle, name=name, version=version or None)
+    if not (manifest := entry.manifest) or manifest.task != "label":
         raise BadInput(f"{reference} has no classes. Give --classes-of a set whose task is label.")
+    if manifest.sealed_names and not entry.names:
+        raise BadInput(f"The class names of {manifest.ref} went with its key. Give --classes-of another set.")
     return manifest.classes
 
 
@@ -106,7 +113,9 @@ def run_list(kind: Kind, as_json: bool) -> None:
 def flat(entry: "Entry") -> dict[str, Any]:
     """The manifest's fields, with the bundle's state beside them."""
     fields = entry.model_dump(mode="json")
-    return (fields.pop("manifest") or {}) | fields
+    manifest = fields.pop("manifest") or {}
+    manifest.pop("sealed_names", None)
+    return manifest | fields
 
 
 def _line(entry: "Entry") -> tuple[object, ...]:

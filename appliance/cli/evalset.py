@@ -60,6 +60,7 @@ def import_(
     classification: bundles.Classification = None,
     no_approval: bundles.NoApproval = False,
     no_snippets: bundles.NoSnippets = False,
+    public_names: bundles.PublicNames = False,
     pii: bundles.Pii = None,
     purpose: bundles.Purpose = None,
     retention_days: bundles.RetentionDays = None,
@@ -95,7 +96,7 @@ def show_(
         show_json(fields)
         return
     del fields["blocks"]["uneven"]
-    show(to_yaml({key: value for key, value in fields.items() if value not in (None, "", [])}).rstrip())
+    show(to_yaml({key: value for key, value in fields.items() if value not in (None, "", [], {})}).rstrip())
 
 
 @app.command()

@@ -98,7 +98,9 @@ def _show_result(summary: "Summary") -> None:
             rows.append(("Since", f"{drift.what}: {drift.before or 'absent'} to {drift.after or 'absent'}"))
     cached = f", and {summary.cache_hits:,} saved by the cache" if summary.cache_hits else ""
     report = f"{summary.artifacts}/report.html"
-    if server_url():
+    if summary.names_withheld:
+        report = f"`appliance report {summary.run_id}` writes it, with the set's confidential names"
+    elif server_url():
         report = f"report.html in `appliance runs download {summary.run_id} --out DIR`"
     rows += [("Requests", f"{summary.requests:,}{cached}"), ("Report", report)]
     for title, text in rows:

@@ -206,8 +206,8 @@ def _with_segments(drafts: Drafts, items: list[Item]) -> list[Item]:
     counts = Counter(spelling[item.segment] for item in items if item.segment)
     if objection := vocabulary.objection(counts, rare_is_fine=drafts.settings.public):
         raise BadInput(
-            f"The --segment column of {drafts.file} holds {objection}, and the manifest lists segments in "
-            "clear. Choose a column with a few categories, or leave --segment out."
+            f"The --segment column of {drafts.file} holds {objection}, and reports list each segment. "
+            "Choose a column with a few categories, or leave --segment out."
         )
     if merged := len(spelling) - len(counts):
         drafts.notices.append(f"Merged {merged} segment spelling(s) that differ only in case or spacing.")

@@ -60,6 +60,8 @@ class Settings(Frozen):
     block_size: int | None = Field(default=None, ge=1, le=10_000)
     classes: tuple[str, ...] = ()
     """A label task's whole vocabulary, where the rows alone should not decide it."""
+    public_names: bool = False
+    """Whether the class, segment and field names may be stored in clear, and go into evidence."""
 
     @model_validator(mode="after")
     def _storable(self) -> Self:
@@ -90,6 +92,7 @@ class Settings(Frozen):
             "retention_days": self.retention_days if stated else _RETENTION_DAYS,
             "allowed_roles": sorted(set(self.allowed_roles)),
             "requires_approval": self.needs_approval,
+            **({"public_names": True} if self.public_names and not self.public else {}),
         }
 
 

@@ -1,4 +1,4 @@
-"""Classes, segments and fields. The manifest holds them in clear, so they must be categories and not data."""
+"""Classes, segments and fields. Prompts and reports list them, so they must be categories and not data."""
 
 from collections import Counter
 from collections.abc import Iterable, Mapping

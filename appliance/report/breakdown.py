@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from appliance.report.document import Block, Heading, Plot, Section, Table
+from appliance.report.document import Block, Heading, Paragraph, Plot, Section, Table
 from appliance.report.findings import benchmark_of, contenders
 from appliance.report.interval_plot import levels_plot
 from appliance.report.words import capital, metric_name, percent, percent_range
@@ -12,6 +12,11 @@ from appliance.schema.verdict import wilson
 
 MOST_PLOTTED = 25
 """A plot shows the weakest rows. Its table has all of them."""
+
+_TOKENS = (
+    "The names of classes, segments and fields are confidential, so numbers stand for them here. "
+    "The command appliance report, and the console, show the names for as long as the set exists."
+)
 
 _Rows = Mapping[str, Mapping[str, SliceScore]]
 """By contender, then by name."""
@@ -23,6 +28,9 @@ def breakdown(results: Results) -> Section:
         cards = contenders(results).items()
         found = {title: score for title, card in cards if (score := benchmark_of(card, part.id))}
         blocks += _benchmark(part, number, found)
+    scores = results.baseline.benchmarks
+    if any(row.name.startswith(f"{b.id}#") for b in scores for row in (*b.classes, *b.segments, *b.fields)):
+        blocks.insert(0, Paragraph(_TOKENS))
     return Section("In detail", blocks)
 
 

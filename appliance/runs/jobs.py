@@ -62,7 +62,7 @@ class Series:
                 "judge": judge and (judge.decoding, judge.system),
                 "to_the_end": self.plan.weighs_length,
                 "models": [pin and (pin.digest, pin.ollama_version) for pin in self._pins],
-                "bundles": [digest(manifest) for manifest in manifests],
+                "bundles": [manifest.identity for manifest in manifests],
                 "variant": (self.seed, self.perturbed),
                 "raw": self._raw,
                 "code": (__version__, GRADERS, _template(), self.manifest.harness and _lm_eval()),

@@ -8,6 +8,7 @@ from typing import Annotated
 from filelock import FileLock, Timeout
 from pydantic import Field
 
+from appliance.evalsets import names
 from appliance.governance import audit
 from appliance.governance.policy import require_role
 from appliance.report.sentence import headline
@@ -19,7 +20,7 @@ from appliance.store import memo_rows, run_rows
 from appliance.store.files import write_whole
 from appliance.store.store import Store
 
-_SUMMARY = "summary-3-"
+_SUMMARY = "summary-4-"
 """Starts the key of a completed run's kept summary. A change to `Summary` needs a new number."""
 
 
@@ -93,11 +94,12 @@ def listed(
 
 
 def completed(store: Store, person: Person, run_id: str) -> tuple[Run, Results]:
+    """The results are for this person to see: they have the names of the sets that still exist."""
     require_role(person, "viewer", "see runs")
     run = current(store, run_id)
     if run.status != "completed" or run.results is None:
         raise BadInput(f"{run.id} is {run.status}, so it has no results. See `appliance runs show {run.id}`.")
-    return run, run.results
+    return run, names.shown(store.bundles, run.plan.bundles, run.results)
 
 
 def cancel(store: Store, person: Person, run_id: str) -> Summary:
@@ -116,6 +118,10 @@ def cancel(store: Store, person: Person, run_id: str) -> Summary:
 
 
 def summary(store: Store, run: Run) -> Summary:
+    return names.shown(store.bundles, run.plan.bundles, _as_stored(store, run))
+
+
+def _as_stored(store: Store, run: Run) -> Summary:
     known = Summary(
         run_id=run.id,
         status=run.status,
@@ -129,6 +135,7 @@ def summary(store: Store, run: Run) -> Summary:
         progress=run.progress,
         notices=run.plan.notices,
         error=run.error,
+        names_withheld=any(manifest.sealed_names for manifest in run.plan.evalsets.values()),
     )
     if (results := run.results) is None:
         return known
@@ -153,9 +160,12 @@ def _listed(store: Store, run_id: str, kept: str | None) -> Summary:
     """A completed run never changes, so its plan and results are parsed for one listing only."""
     if kept:
         return Summary.model_validate_json(kept).model_copy(update={"artifacts": store.run_address(run_id)})
-    made = summary(store, current(store, run_id))
+    run = current(store, run_id)
+    made = _as_stored(store, run)
+    if names.TOKEN.search(text := made.model_dump_json()):
+        return summary(store, run)
     if made.status == "completed":
-        memo_rows.remember(store, _SUMMARY + run_id, made.model_dump_json())
+        memo_rows.remember(store, _SUMMARY + run_id, text)
     return made
 
 

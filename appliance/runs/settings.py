@@ -4,6 +4,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import Any
 
+from appliance.evalsets import names
 from appliance.governance.grants import grant
 from appliance.ollama.client import Client
 from appliance.ollama.pinning import loaded
@@ -59,7 +60,7 @@ def settings_of(plan: Plan, measured: Mapping[Candidate, Tally] | None = None) -
 
 def reloads(store: Store, plan: Plan) -> list[str]:
     """A warning for each model that a server holds with another context than the run needs."""
-    found = []
+    found, plan = [], names.shown(store.bundles, plan.bundles, plan)
     for candidate in plan.entrants:
         model = plan.pins[candidate.model.uri]
         for endpoint in model.endpoints:

@@ -3,10 +3,12 @@
 import re
 from collections.abc import Iterable, Iterator, Set
 from datetime import datetime
+from functools import cache
 from typing import Annotated, NamedTuple
 
 from pydantic import AwareDatetime, Field
 
+from appliance.evalsets import catalog, names
 from appliance.governance.policy import require_role
 from appliance.report.words import joined
 from appliance.runs.pairs import Shelf
@@ -22,7 +24,7 @@ from appliance.schema.verdict import Interval, Verdict
 from appliance.store import memo_rows, run_rows
 from appliance.store.store import Store
 
-_KEPT = "similar-1-"
+_KEPT = "similar-2-"
 """Starts the key of a completed run's `_Kept`. A change to that needs a new number."""
 
 
@@ -48,7 +50,8 @@ class _Traits(Frozen):
     sets: dict[str, str]
     """Content digests, by `name/version`."""
     tasks: frozenset[str]
-    classes: frozenset[str]
+    classes: frozenset[str] = frozenset()
+    """Filled in for a comparison, and never kept: they may be confidential."""
     model: str
     prompt: frozenset[str]
     corpora: frozenset[str]
@@ -81,11 +84,21 @@ def similar(
 
 def similar_to_plan(store: Store, plan: Plan, now: datetime, count: int | None = 5) -> list[SimilarRun]:
     """The most similar first, and of equals the newest. Runs on sets that are gone are left out."""
-    traits, shelf, found = _traits(plan), Shelf(store, now), []
+
+    @cache
+    def classes(ref: str) -> set[str]:
+        manifest = catalog.describe(store.bundles, *ref.split("/"))
+        listed = names.shown(store.bundles, [manifest], manifest.classes or manifest.fields)
+        return {name.casefold() for name in listed}
+
+    def with_classes(kept: _Traits) -> _Traits:
+        return kept.model_copy(update={"classes": frozenset[str]().union(*map(classes, kept.sets))})
+
+    traits, shelf, found = with_classes(_traits(plan)), Shelf(store, now), []
     for kept in _completed(store):
         if kept.replication or not shelf.holds(*kept.traits.sets):
             continue
-        likenesses = list(_likenesses(traits, kept.traits))
+        likenesses = list(_likenesses(traits, with_classes(kept.traits)))
         # The same model on unrelated work is no precedent.
         if any(likeness.share for likeness in likenesses[:3]):
             winner = kept.run.winner
@@ -103,8 +116,8 @@ def similar_to_plan(store: Store, plan: Plan, now: datetime, count: int | None =
 def _likenesses(ours: _Traits, theirs: _Traits) -> Iterator[_Likeness]:
     """The first three are about the work, and the rest about the configuration. The weights add up to 1."""
     same = sorted(ref for ref, content in theirs.sets.items() if content in ours.sets.values())
-    names = {ref.partition("/")[0] for ref in ours.sets}
-    versions = sorted(ref for ref in theirs.sets if ref not in same and ref.partition("/")[0] in names)
+    own = {ref.partition("/")[0] for ref in ours.sets}
+    versions = sorted(ref for ref in theirs.sets if ref not in same and ref.partition("/")[0] in own)
     said = [f"same data ({joined(same)})"] * bool(same) + [f"another version ({joined(versions)})"] * bool(
         versions
     )
@@ -145,9 +158,6 @@ def _traits(plan: Plan) -> _Traits:
     return _Traits(
         sets={manifest.ref: manifest.content_digest for manifest in sets},
         tasks=frozenset(manifest.task for manifest in sets),
-        classes=frozenset(
-            name.casefold() for manifest in sets for name in manifest.classes or manifest.fields
-        ),
         model=full_name(plan.baseline.model.name).removesuffix(":latest"),
         prompt=frozenset(word for text in texts for word in f"{text['system']} {text['template']}".split()),
         corpora=frozenset(manifest.name for manifest in plan.corpora.values()),

@@ -125,11 +125,17 @@ class Manifest(Frozen):
     """The token cap used where a spec gives none."""
     harness: Harness | None = None
 
-    # The vocabularies that tallies index. They are the only text from the data that leaves a worker.
+    # The vocabularies that tallies index. With `sealed_names`, the last three hold tokens like `tickets#4`.
     metrics: tuple[str, ...]
     classes: tuple[str, ...] = ()
     segments: tuple[str, ...] = ()
     fields: tuple[str, ...] = ()
+    public_names: bool = Field(default=False, exclude_if=lambda stated: not stated)
+    """A data steward has said that the names are not confidential, although the items are."""
+    sealed_names: str | None = Field(default=None, exclude_if=lambda sealed: sealed is None)
+    """The names that the tokens stand for, encrypted under the bundle's key."""
+    first_digest: str | None = Field(default=None, exclude_if=lambda first: first is None)
+    """For a manifest that release 0.1.0 wrote with its names in clear, the digest that it had then."""
 
     @model_validator(mode="after")
     def _raw_outputs_are_for_public_sets(self) -> Self:
@@ -140,6 +146,20 @@ class Manifest(Frozen):
     @property
     def public(self) -> bool:
         return self.data_classification == "public"
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return (*self.classes, *self.segments, *self.fields)
+
+    @property
+    def exposes_names(self) -> bool:
+        """Whether it lists confidential names in clear. Such a manifest must not be stored."""
+        return bool(self.names) and not (self.public or self.public_names or self.sealed_names)
+
+    @property
+    def identity(self) -> str:
+        """What an approval is bound to."""
+        return self.first_digest or digest(self)
 
     @property
     def ref(self) -> str:

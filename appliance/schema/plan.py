@@ -116,7 +116,7 @@ class Plan(Frozen):
         return {
             "spec": digest(self.spec_text),
             "patch": self.patch.digest if self.patch else None,
-            "bundles": {manifest.ref: digest(manifest) for manifest in self.bundles},
+            "bundles": {manifest.ref: manifest.identity for manifest in self.bundles},
             "endpoints": sorted({endpoint for pin in pins.values() for endpoint in pin.endpoints}),
             "models": {uri: pin.digest for uri, pin in pins.items()},
         }

@@ -51,6 +51,8 @@ class Summary(Frozen):
     verdict: Verdict | None = None
     reason: Reason | Uncompared | None = None
     headline: str | None = None
+    names_withheld: bool = False
+    """Whether the run's files hold tokens in place of class, segment and field names."""
     requests: int
     cache_hits: int = 0
     baseline: ArmSummary | None = None

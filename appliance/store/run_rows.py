@@ -1,6 +1,7 @@
 """Runs' records."""
 
 import json
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -52,6 +53,19 @@ def update(store: Store, run_id: str, **values: Any) -> None:
         values[column] = canonical(values[column]).decode()
     with store.engine.begin() as db:
         db.execute(tables.runs.update().where(_R.id == run_id).values(values))
+
+
+def rewrite(store: Store, mark: str, edit: Callable[[Any, Any], None]) -> None:
+    """Let `edit` change the plan and results, as plain JSON, of each run whose plan holds the text `mark`."""
+    with store.engine.begin() as db:
+        found = db.scalars(sa.select(_R.id).where(_R.plan.contains(mark, autoescape=True))).all()
+    for run_id in found:
+        with store.engine.begin() as db:
+            row = db.execute(sa.select(_R.plan, _R.results).where(_R.id == run_id).with_for_update()).one()
+            plan, results = json.loads(row.plan), row.results and json.loads(row.results)
+            edit(plan, results)
+            edited = {"plan": json.dumps(plan), "results": results and json.dumps(results)}
+            db.execute(tables.runs.update().where(_R.id == run_id).values(edited))
 
 
 def cancel_asked(store: Store, run_id: str) -> bool:

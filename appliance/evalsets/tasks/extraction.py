@@ -22,7 +22,7 @@ def shape(drafts: Drafts) -> Shaped:
     items = drafts.each(item)
     if objection := vocabulary.objection(fields, rare_is_fine=drafts.settings.public or len(items) == 1):
         raise BadInput(
-            f"The targets' keys in {drafts.file} cannot be fields, which the manifest lists in clear: they "
+            f"The targets' keys in {drafts.file} cannot be fields, which prompts and reports list: they "
             f"hold {objection}. Move the data from the keys into values, or pass --task exact."
         )
     return Shaped(items, fields=tuple(sorted(fields)))

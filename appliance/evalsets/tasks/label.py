@@ -22,7 +22,7 @@ def shape(drafts: Drafts) -> Shaped:
     trusted = bool(declared) or drafts.settings.public
     if objection := vocabulary.objection({name: counts[name] for name in classes}, rare_is_fine=trusted):
         raise BadInput(
-            f"The targets in {drafts.file} cannot be classes, which the manifest lists in clear: they hold "
+            f"The targets in {drafts.file} cannot be classes, which prompts and reports list: they hold "
             f"{objection}. Check --target, or pass --task exact or qa. If they are rare classes, "
             "list them under classes in a --manifest file."
         )

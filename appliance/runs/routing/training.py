@@ -15,7 +15,7 @@ from appliance.runs.routing.measuring import Bench, Measured, Watch
 from appliance.runs.routing.permit import permitted
 from appliance.runs.routing.setting import Setting, setting_for
 from appliance.schema import documents
-from appliance.schema.base import Frozen, digest
+from appliance.schema.base import Frozen
 from appliance.schema.errors import BadInput
 from appliance.schema.person import Person
 from appliance.schema.route import RouteSpec
@@ -96,7 +96,7 @@ def train(store: Store, person: Person, path: Path, watch: Watch) -> Trained:
             created_by=person.name,
             spec=_resolved(setting),
             spec_text=setting.plan.spec_text,
-            bundles={manifest.ref: digest(manifest) for manifest in setting.plan.bundles},
+            bundles={manifest.ref: manifest.identity for manifest in setting.plan.bundles},
             models=checkpoints.model_digests(setting),
             items=_counts(setting, split),
             menu=menu,

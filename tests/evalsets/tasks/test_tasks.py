@@ -36,7 +36,7 @@ def test_data_cannot_become_a_vocabulary(load, values):
         (rows(*({value: 1} for value in values)), {"task": "json"}),
         (segmented, {"segment": "s"}),
     ):
-        with pytest.raises(BadInput, match="in clear") as refusal:
+        with pytest.raises(BadInput, match="reports list") as refusal:
             load(content, **options)
         assert "SECRET" not in str(refusal.value)
     assert load(rows(*values))[0].classes == ()

@@ -104,7 +104,11 @@ def _upload(visit: Visit) -> Upload:
             "find_groups": not visit.field("no_group"),
         },
         "settings": settings_from(
-            {**flags, "requires_approval": False if visit.field("no_approval") else None}
+            {
+                **flags,
+                "requires_approval": False if visit.field("no_approval") else None,
+                "public_names": bool(visit.field("public_names")),
+            }
         ),
     }
     return validate(Upload, given, "The upload")

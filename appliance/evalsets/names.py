@@ -1,0 +1,78 @@
+"""A confidential set's class, segment and field names lie under its key, and tokens stand for them.
+
+Plans, results, reports and evidence are made from manifests, so they hold tokens without knowing it.
+"""
+
+import base64
+import json
+import re
+import zlib
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeVar, cast
+
+from pydantic import BaseModel
+
+from appliance.evalsets import keys
+from appliance.schema.candidate import Candidate
+from appliance.schema.manifest import Manifest
+
+TOKEN = re.compile(r"(?<![A-Za-z0-9._-])[A-Za-z0-9._-]++#\d+")
+
+Value = TypeVar("Value")
+
+
+def hidden(manifest: Manifest, key: bytes) -> Manifest:
+    """The manifest as it may be stored."""
+    if not manifest.exposes_names:
+        return manifest
+    sealed = keys.encrypt(key, zlib.compress(json.dumps(manifest.names).encode()))
+    tokens = [f"{manifest.name}#{number}" for number, _ in enumerate(manifest.names, start=1)]
+    return _listing(manifest, tokens, base64.b64encode(sealed).decode())
+
+
+def opened(manifest: Manifest, key: bytes | None) -> Manifest:
+    """The manifest with its names, for a prompt or a grader. Raises `keys.Unreadable` under another key."""
+    if not manifest.sealed_names:
+        return manifest
+    assert key
+    packed = keys.decrypt(key, base64.b64decode(manifest.sealed_names))
+    return _listing(manifest, json.loads(zlib.decompress(packed)), None)
+
+
+def legend(root: Path, manifests: Iterable[Manifest]) -> dict[str, str]:
+    """Each token's name, for those of the bundles that still have their keys."""
+    found: dict[str, str] = {}
+    for manifest in manifests:
+        if manifest.sealed_names and (key := keys.get(root, manifest.ref)):
+            try:
+                found |= zip(manifest.names, opened(manifest, key).names, strict=True)
+            except keys.Unreadable:
+                continue
+    return found
+
+
+def shown(root: Path, manifests: Iterable[Manifest], value: Value) -> Value:
+    """A model or text with names in place of these bundles' tokens. It is for a person: never store it."""
+    known = legend(root, manifests)
+    return cast(Value, _replaced(value, known)) if known else value
+
+
+def _listing(manifest: Manifest, names: Sequence[str], sealed: str | None) -> Manifest:
+    each = iter(names)
+    lists = {
+        kind: tuple(next(each) for _ in getattr(manifest, kind)) for kind in ("classes", "segments", "fields")
+    }
+    return manifest.model_copy(update=lists | {"sealed_names": sealed})
+
+
+def _replaced(value: Any, known: Mapping[str, str]) -> Any:
+    if isinstance(value, str):
+        return TOKEN.sub(lambda token: known.get(token[0], token[0]), value) if "#" in value else value
+    # A prompt is the user's own text, and is run again as it stands.
+    if isinstance(value, BaseModel) and not isinstance(value, Candidate):
+        changed = {name: new for name, old in value if (new := _replaced(old, known)) != old}
+        return value.model_copy(update=changed)
+    if isinstance(value, dict):
+        return {_replaced(key, known): _replaced(part, known) for key, part in value.items()}
+    return type(value)(_replaced(part, known) for part in value) if type(value) in (list, tuple) else value
