@@ -3,8 +3,6 @@ import json
 import pytest
 
 from appliance.agents.rewriter import rewritten
-from appliance.ollama.client import Client
-from appliance.ollama.pinning import pin
 
 PROMPT = "Classify the ticket. Reply with one label: {labels}"
 
@@ -21,7 +19,5 @@ PROMPT = "Classify the ticket. Reply with one label: {labels}"
         (["Classify the ticket"], None),
     ],
 )
-def test_a_rewrite_keeps_the_task_and_its_placeholders_or_is_dropped(scripted, said, kept):
-    scripted.script = lambda request: json.dumps(said)
-    with Client(scripted.url) as client:
-        assert rewritten(client, pin(scripted.url, "small"), PROMPT, 0, 0, 4096) == kept
+def test_a_rewrite_keeps_the_task_and_its_placeholders_or_is_dropped(said, kept):
+    assert rewritten(PROMPT, json.dumps(said)) == kept

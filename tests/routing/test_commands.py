@@ -126,7 +126,7 @@ def test_each_arm_is_sent_the_requests_of_a_run_and_only_once(desk, routes):
     desk.corpus(purpose="retrieval")
     shared = {
         "examples": {"corpus": "solved", "count": 2},
-        "decoding": {"constrained": True, "temperature": 0.5},
+        "decoding": {"constrained": True, "temperature": 0.5, "max_tokens": 300},
     }
     arm = {"strategies": ["concise"], "topologies": ["debate"], "models": [desk.ollama.uri()]}
     spec = routes(**arm, **shared)

@@ -22,7 +22,7 @@ def run_id(desk):
 def test_a_modelfile_carries_prompt_options_and_examples_and_names_what_it_cannot(desk, run_id):
     done = desk.appliance("runs", "winner", run_id, "--modelfile")
     lines = done.stdout.splitlines()
-    assert {"FROM small", "PARAMETER temperature 0.0", "PARAMETER repeat_penalty 1.0"} <= set(lines)
+    assert {"FROM small", "PARAMETER temperature 0.0", "PARAMETER num_ctx 4096"} <= set(lines)
     sent = desk.ollama.chats[0]["messages"]
     assert f'SYSTEM """{sent[0]["content"]}"""' in lines
     assert [line for line in lines if line.startswith("MESSAGE")] == [

@@ -67,8 +67,8 @@ def test_a_strategy_sets_the_room_and_deepthink_uses_a_models_own_thinking(desk,
         desk.run(model=scripted.uri(model), reasoning={"strategy": strategy, "role": "maths"})
         chat = scripted.chats[-1]
         assert chat["messages"][0]["content"].startswith("You are a mathematician")
-        sent[model, strategy] = (chat["options"]["num_predict"], chat["think"])
-    assert list(sent.values()) == [(10, False), (202, False), (1034, False), (2058, True)]
+        sent[model, strategy] = (chat["options"]["num_predict"], chat.get("think"))
+    assert list(sent.values()) == [(10, None), (202, None), (1034, None), (3082, True)]
 
 
 def test_constrained_output_leaves_room_to_reason(desk, scripted):

@@ -12,7 +12,7 @@ from appliance.search.changes import differences
         (
             {},
             {"decoding": {"temperature": 0.3, "constrained": True}},
-            ("temperature 0 → 0.3", "constrained output on"),
+            ("temperature default → 0.3", "constrained output on"),
         ),
         ({}, {"decoding": {"max_tokens": 64}}, ("max_tokens default → 64",)),
         ({}, {"retrieval": {"corpus": "kb"}}, ("retrieval on: top 3 from kb",)),
