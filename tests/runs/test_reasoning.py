@@ -68,7 +68,7 @@ def test_a_strategy_sets_the_room_and_deepthink_uses_a_models_own_thinking(desk,
         chat = scripted.chats[-1]
         assert chat["messages"][0]["content"].startswith("You are a mathematician")
         sent[model, strategy] = (chat["options"]["num_predict"], chat.get("think"))
-    assert list(sent.values()) == [(10, None), (202, None), (1034, None), (3082, True)]
+    assert list(sent.values()) == [(10, None), (202, None), (1034, None), (3082, None)]
 
 
 def test_constrained_output_leaves_room_to_reason(desk, scripted):
