@@ -35,7 +35,7 @@ test-install: install
 
 # Trains an adapter on the CPU, and loads it into Ollama.
 test-tune: .venv/.tune
-	APPLIANCE_TEST_TUNE=1 $(BIN)/pytest -m tune --capture=no tests/agents
+	APPLIANCE_TEST_TUNE=1 $(BIN)/pytest -m tune --capture=no tests/agents tests/ollama
 
 lab: install
 	$(BIN)/python -m lab test

@@ -14,7 +14,6 @@ from appliance.schema.tuned import Lesson
 from appliance.store.extra import missing_extra
 
 _LAYERS = ["v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
-"""Without queries and keys, whose rows Ollama must reorder for some architectures."""
 _RANK = 8
 _PAIRS_PER_STEP = 2
 
@@ -32,7 +31,7 @@ def train(
     learning_rate: float,
     say: Callable[[str], None],
 ) -> tuple[float, ...]:
-    """Write an adapter for the safetensors model at `weights` into `folder`. Returns `Tuned.losses`."""
+    """Write the safetensors at `weights` into `folder`, with an adapter merged in. Returns `Tuned.losses`."""
     # Neither library may call home: TRL reports each trainer that it builds.
     os.environ.update(HF_HUB_OFFLINE="1", HF_HUB_DISABLE_TELEMETRY="1")
     import huggingface_hub.constants
@@ -95,7 +94,8 @@ def train(
     trainer.train()
     if not all(torch.isfinite(weight).all() for weight in model.parameters() if weight.requires_grad):
         raise ApplianceError("The training diverged. Try a lower --learning-rate.")
-    trainer.model.save_pretrained(folder)
+    # In bfloat16, much of so small a change would be rounded away.
+    trainer.model.half().merge_and_unload().save_pretrained(folder)
     by_epoch = defaultdict(list)
     for step, loss in enumerate(losses):
         by_epoch[step * epochs // len(losses)].append(loss)

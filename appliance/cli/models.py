@@ -53,7 +53,7 @@ def import_(
     ],
     name: Annotated[str | None, typer.Option(help="Its name in Ollama. Default: after the source.")] = None,
     quantize: Annotated[
-        str, typer.Option(help="auto (q8_0 for a chat model), none, q8_0, q4_K_M or q4_K_S.")
+        str, typer.Option(help="auto (q8_0 for a chat model's safetensors), none, q8_0, q4_K_M or q4_K_S.")
     ] = "auto",
     replace: Annotated[bool, typer.Option("--replace", help="Overwrite a model of that name.")] = False,
     endpoint: _Endpoint = None,

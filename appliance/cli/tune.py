@@ -29,7 +29,7 @@ def tune(
     ] = None,
     ollama: Annotated[
         str | None,
-        typer.Option(metavar="URL", help="Where to load the adapter. Default: the model's endpoint."),
+        typer.Option(metavar="URL", help="Where to load the tuned model. Default: the model's endpoint."),
     ] = None,
     epochs: Annotated[int, typer.Option(min=1, max=100)] = 3,
     learning_rate: Annotated[float, typer.Option(min=1e-7, max=1e-2)] = 2e-4,
@@ -39,11 +39,9 @@ def tune(
     """Train the planner on earlier runs' preference pairs, and test it against the current one."""
     if context.invoked_subcommand:
         return
-    import tempfile
-    from pathlib import Path
-
     from appliance.agents.training import require_extra, train
-    from appliance.ollama.adapters import add_adapter, base_weights
+    from appliance.ollama.adapters import add_tuned, base_weights
+    from appliance.ollama.loader import scratch_folder
     from appliance.runs import tuning
     from appliance.schema.candidate import ModelRef
     from appliance.schema.documents import validate
@@ -72,9 +70,9 @@ def tune(
     assert endpoint
     folder = base_weights(endpoint, base.name, weights)
     syllabus = call(tuning.begin, model=base)
-    with tempfile.TemporaryDirectory(prefix="adapter-") as scratch:
-        losses = train(folder, syllabus.lessons, Path(scratch), epochs, learning_rate, say)
-        add_adapter(endpoint, syllabus.tuned.name, base.name, Path(scratch))
+    with scratch_folder() as scratch:
+        losses = train(folder, syllabus.lessons, scratch, epochs, learning_rate, say)
+        add_tuned(endpoint, syllabus.tuned.name, base.name, folder, scratch)
     say(f"{syllabus.tuned.name} is in Ollama. Testing it against the current planner.")
     _report(call(tuning.trial, version=syllabus.tuned.version, losses=losses), as_json)
 

@@ -1,14 +1,12 @@
 """Reads a safetensors folder or a GGUF file into what Ollama needs to make a model of it."""
 
-import json
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
+from appliance.ollama.model_files import MAX_JSON_BYTES, json_object, model_files
 from appliance.schema.errors import BadInput
 from appliance.store.files import read_limited
-
-MAX_JSON_BYTES = 128 * 2**20
 
 
 @dataclass(frozen=True)
@@ -17,6 +15,8 @@ class Checkpoint:
     """By the name under which Ollama gets each."""
     embeds: bool
     quantized: bool = False
+    quantize: str = "none"
+    """What is left for Ollama to do."""
     jinja: str = ""
     """The chat template, if there is one."""
     bos: str = ""
@@ -24,22 +24,28 @@ class Checkpoint:
     eos: str = ""
 
 
-def model_files(path: Path) -> dict[str, Path]:
-    """The files that make up the model at `path`."""
+def read_checkpoint(path: Path, scratch: Path, quantize: str = "none") -> Checkpoint:
+    """The model at `path`. One that the appliance can convert is written into the folder `scratch`.
+
+    `auto` gives 8 bits to a chat model's safetensors, and leaves all else as it is.
+    """
+    from appliance.ollama.conversion import convert
+
     if not path.is_dir():
-        return {"model.gguf": path}
-    weights = sorted(path.glob("model*.safetensors")) or sorted(path.glob("*.safetensors"))
-    patterns = ("*.json", "tokenizer.model", "chat_template.jinja", "*_Pooling/config.json")
-    others = [file for pattern in patterns for file in sorted(path.glob(pattern))]
-    return {file.relative_to(path).as_posix(): file for file in weights + others}
+        checkpoint = _gguf(path)
+        if checkpoint.quantized and quantize not in ("auto", "none"):
+            raise BadInput("This GGUF file is quantized already. Leave --quantize out.")
+        return checkpoint if quantize == "auto" else replace(checkpoint, quantize=quantize)
+
+    checkpoint, target = _folder(path), scratch / "model.gguf"
+    if quantize == "auto":
+        quantize = "none" if checkpoint.embeds else "q8_0"
+    if convert(path, target, eight_bit=quantize == "q8_0"):
+        checkpoint = _gguf(target)
+    return checkpoint if checkpoint.quantized else replace(checkpoint, quantize=quantize)
 
 
-def read_checkpoint(path: Path, scratch: Path) -> Checkpoint:
-    """The model at `path`. One that must be converted first is written into the folder `scratch`."""
-    return _folder(path, scratch) if path.is_dir() else _gguf(path)
-
-
-def _folder(path: Path, scratch: Path) -> Checkpoint:
+def _folder(path: Path) -> Checkpoint:
     files = model_files(path)
     weights = [file for file in files.values() if file.suffix == ".safetensors"]
     if not weights or "config.json" not in files:
@@ -48,12 +54,7 @@ def _folder(path: Path, scratch: Path) -> Checkpoint:
     if not files.keys() & {"tokenizer.json", "tokenizer.model"}:
         raise BadInput(f"{path} has no tokenizer.json. Copy it there from the model's repository.")
     _check_weights(weights)
-    config = json_object(path / "config.json")
-    architecture = str(config.get("architectures"))
-
-    if config.get("model_type") == "gpt2":
-        return Checkpoint({"model.gguf": _converted_gpt2(path, weights, config, scratch)}, embeds=False)
-    if "Bert" in architecture:
+    if "Bert" in str(json_object(path / "config.json").get("architectures")):
         if "modules.json" not in files:
             raise BadInput(
                 f"{path} has no modules.json, so nothing says how to pool its embeddings. "
@@ -85,17 +86,6 @@ def _check_weights(weights: list[Path]) -> None:
             ) from None
 
 
-def _converted_gpt2(path: Path, weights: list[Path], config: dict[str, Any], scratch: Path) -> Path:
-    from appliance.ollama.gpt2 import write_gpt2
-
-    target = scratch / "model.gguf"
-    try:
-        write_gpt2(weights, config, json_object(path / "tokenizer.json"), target)
-    except (KeyError, TypeError, ValueError) as error:
-        raise BadInput(f"{path} is no plain GPT-2 ({error!r}). Import a GGUF file of it instead.") from None
-    return target
-
-
 def _gguf(path: Path) -> Checkpoint:
     from gguf import GGUFReader, LlamaFileType
 
@@ -124,16 +114,6 @@ def _gguf(path: Path) -> Checkpoint:
         bos="" if value("tokenizer.ggml.add_bos_token", True) else token("bos"),
         eos=token("eos"),
     )
-
-
-def json_object(path: Path) -> dict[str, Any]:
-    try:
-        document = json.loads(read_limited(path, MAX_JSON_BYTES))
-    except (ValueError, RecursionError):
-        document = None
-    if not isinstance(document, dict):
-        raise BadInput(f"{path} holds no JSON object. Download it again.")
-    return document
 
 
 def _token(entry: object) -> str:

@@ -9,6 +9,7 @@ from typing import Any
 
 import httpx
 
+from appliance.ollama.checkpoint import Checkpoint
 from appliance.schema.base import Frozen
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.schema.grant import full_name
@@ -42,18 +43,30 @@ def held_model(endpoint: str, name: str) -> HeldModel | None:
     return next((one for one in held_models(endpoint) if full_name(one.name) == full_name(name)), None)
 
 
-def create_model(
-    endpoint: str, name: str, files: Mapping[str, Path], settings: Mapping[str, Any], kind: str = "files"
-) -> None:
-    """Upload `files` and have Ollama make a model of them. `kind` and `settings` are keys of /api/create."""
+def create_model(endpoint: str, name: str, checkpoint: Checkpoint, settings: Mapping[str, Any]) -> None:
+    """Upload the checkpoint and have Ollama make a model of it. `settings` are keys of /api/create."""
+    body = {"model": name, "stream": False, **settings}
+    if checkpoint.quantize != "none":
+        body["quantize"] = checkpoint.quantize
     with _client(endpoint, timeout=None) as client:
-        blobs = {inside: _upload(client, path) for inside, path in files.items()}
-        reply = client.post("/api/create", json={"model": name, kind: blobs, "stream": False, **settings})
+        blobs = {inside: _upload(client, path) for inside, path in checkpoint.files.items()}
+        reply = client.post("/api/create", json=body | {"files": blobs})
     if reply.is_error:
-        cause = _cause(reply)
-        if "architecture" in cause:
-            raise BadInput(f"Ollama cannot convert this model: {cause}. Import a GGUF file of it instead.")
-        raise BadInput(f'Ollama could not make "{name}": {cause}. Check that the model\'s files are whole.')
+        raise BadInput(f'Ollama could not make "{name}": {_cause(reply)}. {_remedy(checkpoint)}')
+
+
+def _remedy(checkpoint: Checkpoint) -> str:
+    if "model.gguf" not in checkpoint.files:
+        return (
+            "The appliance cannot convert this kind of model either. Get it with `ollama pull`, or import "
+            "a GGUF file of it, which llama.cpp's convert_hf_to_gguf.py writes."
+        )
+    if checkpoint.quantize != "none":
+        return (
+            "From 0.34.1 Ollama does not quantize. Leave --quantize out, or import a GGUF file "
+            "that llama.cpp's llama-quantize has made."
+        )
+    return "Check that the model's files are whole."
 
 
 def _held(entry: dict[str, Any]) -> HeldModel:

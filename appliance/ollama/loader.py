@@ -2,13 +2,15 @@
 
 import re
 import tempfile
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from appliance.ollama import hub
-from appliance.ollama.checkpoint import Checkpoint, model_files, read_checkpoint
+from appliance.ollama.checkpoint import Checkpoint, read_checkpoint
 from appliance.ollama.library import create_model, held_model
+from appliance.ollama.model_files import model_files
 from appliance.schema.base import digest
 from appliance.schema.errors import BadInput
 from appliance.store.files import write_whole
@@ -37,8 +39,7 @@ def import_model(
 ) -> str:
     """Load `source` and return its name on the endpoint. The same import again changes nothing.
 
-    `auto` makes 8-bit weights of a chat model's 16 or 32. Another model of the same name is kept, and the
-    import refused, unless `replace` is set.
+    Another model of the same name is kept, and the import refused, unless `replace` is set.
     """
     path = local_path(str(source))
     name = _checked_name(name or _default_name(str(source), path))
@@ -57,14 +58,20 @@ def import_model(
         say(f"Downloading {source} from the Hugging Face hub")
         path = hub.download(str(source))
     say(f"Loading {source} into Ollama as {name}")
-    cache().mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=cache(), prefix="converting-") as scratch:
-        checkpoint = read_checkpoint(path, Path(scratch))
-        settings = _quantization(checkpoint, quantize) | _chat_settings(checkpoint, say)
-        create_model(endpoint, name, checkpoint.files, settings)
+    with scratch_folder() as scratch:
+        checkpoint = read_checkpoint(path, scratch, quantize)
+        create_model(endpoint, name, checkpoint, _chat_settings(checkpoint, say))
     if made := held_model(endpoint, name):
         write_whole(_receipt(recipe, made.digest), name)
     return name
+
+
+@contextmanager
+def scratch_folder() -> Iterator[Path]:
+    """Room for a model's weights. The system's temporary folder is often held in memory."""
+    cache().mkdir(parents=True, exist_ok=True)
+    with tempfile.TemporaryDirectory(dir=cache(), prefix="converting-") as scratch:
+        yield Path(scratch)
 
 
 def local_path(source: str) -> Path | None:
@@ -110,14 +117,6 @@ def _fingerprint(path: Path) -> list[object]:
 def _receipt(recipe: object, model_digest: str) -> Path:
     """A file that exists if this recipe once gave the model with this digest."""
     return cache() / "imports" / digest([recipe, model_digest])
-
-
-def _quantization(checkpoint: Checkpoint, quantize: str) -> dict[str, Any]:
-    if quantize == "auto":
-        return {} if checkpoint.embeds or checkpoint.quantized else {"quantize": "q8_0"}
-    if quantize != "none" and checkpoint.quantized:
-        raise BadInput("This GGUF file is quantized already. Leave --quantize out.")
-    return {} if quantize == "none" else {"quantize": quantize}
 
 
 def _chat_settings(checkpoint: Checkpoint, say: Callable[[str], None]) -> dict[str, Any]:

@@ -16,6 +16,7 @@ from appliance.cli.backend import call
 from appliance.governance import retention
 from appliance.governance.identity import local_person
 from appliance.ollama.adapters import base_weights
+from appliance.ollama.parameters import read_parameters
 from appliance.runs import planners, tuning
 from appliance.schema.candidate import ModelRef
 from appliance.schema.errors import ApplianceError, BadInput, Refused
@@ -175,8 +176,8 @@ def test_what_tuning_lacks_is_named(desk, monkeypatch, tmp_path):
         with pytest.raises(BadInput, match=words):
             base_weights(desk.ollama.url, "small", source)
 
-    desk.ollama.models["small"]["model_info"] = info = {"general.architecture": "qwen3"}
-    lacks("architecture qwen3")
+    desk.ollama.models["small"]["model_info"] = info = {"general.architecture": "gemma3"}
+    lacks("architecture gemma3")
     info |= {"general.architecture": "llama", "llama.block_count": 30}
     lacks("Pass --weights")
     (folder := tmp_path / "weights").mkdir()
@@ -184,6 +185,8 @@ def test_what_tuning_lacks_is_named(desk, monkeypatch, tmp_path):
     for name in ("config.json", "tokenizer.json", "model.safetensors"):
         (folder / name).write_text('{"num_hidden_layers": 32}')
     lacks("num_hidden_layers is 32", str(folder))
+    info["llama.block_count"] = 32
+    lacks("cannot write .* as GGUF", str(folder))
 
 
 @pytest.mark.tune
@@ -199,7 +202,9 @@ def test_real_tuning_lowers_the_loss_and_changes_what_ollama_says(stocked, real_
     try:
         assert tuned["losses"][0] == pytest.approx(math.log(2), abs=0.05)
         assert tuned["losses"][-1] < 0.85 * tuned["losses"][0]
-        assert "ADAPTER" in client.show(tuned["name"]).modelfile
+        ours, theirs = client.show(tuned["name"]), client.show(modest_model)
+        assert ours.template == theirs.template
+        assert read_parameters(ours.parameters) == read_parameters(theirs.parameters) != {}
         assert tuned["trial"]["right"] > tuned["trial"]["right_before"]
 
         run = run_rows.find(stocked.store, tuned["held_back"][0])

@@ -47,10 +47,12 @@ def tiny(tmp_path):
         weights |= {f"{norm}.weight": np.zeros(width), f"{norm}.bias": np.eye(width)[0]}
     save_file({key: value.astype(np.float32) for key, value in weights.items()}, folder / "model.safetensors")
     config = {"model_type": "gpt2", "n_layer": 1, "n_positions": 128, "n_embd": width, "n_head": 1}
-    config |= {"layer_norm_epsilon": 1e-5, "eos_token_id": len(tokens) - 1}
+    config |= {"layer_norm_epsilon": 1e-5, "eos_token_id": len(tokens) - 1, "vocab_size": len(tokens)}
     (folder / "config.json").write_text(json.dumps(config))
     model = {"vocab": {token: index for index, token in enumerate(tokens)}, "merges": [["Ċ", "Ċ"]]}
-    (folder / "tokenizer.json").write_text(json.dumps({"model": model}))
+    (folder / "tokenizer.json").write_text(
+        json.dumps({"model": model, "pre_tokenizer": {"type": "ByteLevel"}, "added_tokens": []})
+    )
     return folder
 
 
@@ -105,10 +107,10 @@ def test_a_gguf_file_is_imported_once_and_never_over_another_model(real_ollama, 
     assert held_model(real_ollama, name).digest != first.digest
 
 
-def test_an_architecture_that_ollama_cannot_convert_is_named(real_ollama, tiny, name):
+def test_a_model_that_neither_we_nor_ollama_can_convert_is_refused(real_ollama, tiny, name):
     (tiny / "config.json").write_text('{"architectures": ["T5ForConditionalGeneration"]}')
 
-    with pytest.raises(BadInput, match=r"T5ForConditionalGeneration.*GGUF"):
+    with pytest.raises(BadInput, match=r"could not make.*ollama pull.*GGUF"):
         import_model(real_ollama, tiny, name)
     assert held_model(real_ollama, name) is None
 
@@ -120,7 +122,7 @@ def test_an_architecture_that_ollama_cannot_convert_is_named(real_ollama, tiny, 
         ("model.safetensors", "version https://git-lfs", "Git LFS pointer"),
         ("config.json", None, "no config.json"),
         ("config.json", "[" * 100_000, "no JSON object"),
-        ("config.json", '{"model_type": "gpt2"}', "no plain GPT-2"),
+        ("config.json", '{"model_type": "gpt2"}', "not the model that its config.json describes"),
         ("config.json", '{"architectures": ["BertModel"]}', "sentence-transformers"),
         ("tokenizer.json", None, "no tokenizer.json"),
     ],
