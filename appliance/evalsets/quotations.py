@@ -101,6 +101,38 @@ def quoted(texts: Iterable[str], held: Marks, key: bytes, blocks: NDArray[np.int
     return Quoted(rows, telling=_SENTENCE in sizes.values() or several(_PHRASE))
 
 
+class Inputs:
+    """The items' inputs, for a reader of items that must keep copies of them out of its prompts."""
+
+    def __init__(self, items: Iterable[Item]) -> None:
+        self._plain: set[int] = set()
+        self._lengths: dict[int, set[int]] = defaultdict(set)
+        self._long: set[int] = set()
+        for item in items:
+            self._plain.add(_fingerprint(item.input))
+            if len(words := tuple(_words(item.input))) >= 2 * _PIECE:
+                self._lengths[hash(words[:_PIECE])].add(len(words))
+                self._long.add(hash(words))
+
+    def equal(self, text: str) -> bool:
+        """Whether the text is an input, but for case, spacing and punctuation."""
+        return _fingerprint(text) in self._plain
+
+    def within(self, text: str) -> bool:
+        """Whether it is one, or holds the whole of a long one, as a forwarded ticket does."""
+        words = tuple(_words(text))
+        return self.equal(text) or any(
+            hash(words[start : start + length]) in self._long
+            for start in range(len(words) - 2 * _PIECE + 1)
+            for length in self._lengths.get(hash(words[start : start + _PIECE]), ())
+        )
+
+
+def _fingerprint(text: str) -> int:
+    plain = normalise(text)
+    return hash(re.sub(r"[\W_]+", "", plain) or plain)
+
+
 def _words(text: str) -> list[bytes]:
     spaced = text.lower() if text.isascii() else _UNSPACED.sub(r" \1 ", normalise(text))
     return spaced.encode(errors="replace").translate(_NO_PUNCTUATION).split()

@@ -19,6 +19,7 @@ OLDEST_OLLAMA = (0, 12, 11)
 
 _CLOUD_TAG = re.compile(r":([^/:]*-)?cloud$", re.I)
 _PARAMETER = re.compile(r"^(\w+)[ \t]+(true|false|-?\d[\d.e+-]*)[ \t]*$", re.M)
+_STAND_IN = "(not stored, since the Modelfile quotes items that are not public)"
 
 Result = TypeVar("Result")
 
@@ -57,8 +58,7 @@ def pin(endpoint: str, name: str, grant: str = "") -> Pin:
                 context_length=_context_length(info),
                 stop=_stop_strings(parameters),
                 parameters=_numbers(parameters),
-                system=shown.get("system") or "",
-                messages=tuple((turn["role"], turn["content"]) for turn in shown.get("messages") or ()),
+                **_texts(shown),
                 think_values=thinking.get("values") or (),
                 think_default=thinking.get("default"),
                 prefixes=prefixes(name, parent, info.get("general.basename"), info.get("general.name")),
@@ -78,6 +78,23 @@ def confirm(client: Client, model: Pin) -> None:
     same = entry.get("digest") == model.digest and not _forwarded(entry)
     if not same or client.describe("version").get("version") != model.ollama_version:
         raise Failed(Failure.MODEL_CHANGED)
+
+
+def without_texts(model: Pin) -> Pin:
+    """The pin with stand-ins for its Modelfile's SYSTEM and messages, so that it can be stored."""
+    messages = tuple((role, _STAND_IN) for role, _ in model.messages)
+    return model.model_copy(update={"system": model.system and _STAND_IN, "messages": messages})
+
+
+def withheld(model: Pin) -> bool:
+    return _STAND_IN in (model.system, *(content for _, content in model.messages))
+
+
+def with_texts(client: Client, model: Pin) -> Pin:
+    """Undoes `without_texts`, by asking the server. Whoever builds a request calls it first."""
+    if not withheld(model):
+        return model
+    return model.model_copy(update=_texts(client.describe("show", {"model": model.name})))
 
 
 def at_any(endpoints: Sequence[str], ask: Callable[[str], Result]) -> Result:
@@ -110,6 +127,11 @@ def _listed(client: Client, route: str = "tags") -> dict[str, Mapping[str, Any]]
 def by_name(reply: Mapping[str, Any]) -> dict[str, Mapping[str, Any]]:
     """The models in a reply to `tags` or `ps`, by full name."""
     return {full_name(entry.get("name") or entry["model"]): entry for entry in reply.get("models") or ()}
+
+
+def _texts(shown: Mapping[str, Any]) -> dict[str, Any]:
+    messages = tuple((turn["role"], turn["content"]) for turn in shown.get("messages") or ())
+    return {"system": shown.get("system") or "", "messages": messages}
 
 
 def _forwarded(entry: Mapping[str, Any]) -> bool:

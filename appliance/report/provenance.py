@@ -4,8 +4,9 @@ from datetime import UTC, datetime
 
 from appliance.report.document import Block, Bullets, Code, Facts, Paragraph, Section, Table
 from appliance.report.replication import SAME_ITEMS
-from appliance.report.words import counted, joined
+from appliance.report.words import counted, joined, points
 from appliance.schema.results import DatasetUse, Results
+from appliance.schema.verdict import Comparison
 
 DISCLOSURE = (
     "AI-assisted: software ran this evaluation and wrote this report, and models produced the answers that "
@@ -23,7 +24,7 @@ def cautions(results: Results) -> list[str]:
         found.append(SAME_ITEMS)
     elif results.comparison and (exposed := [use.name for use in results.datasets if use.exposed_blocks]):
         found.append(
-            f"Earlier runs had read blocks of {joined(exposed)} that this verdict rests on. "
+            f"Earlier runs had read items of {joined(exposed)} that this verdict rests on. "
             "If their results shaped this run, the interval is optimistic."
         )
     card = results.best or results.baseline
@@ -39,6 +40,7 @@ def notes(results: Results) -> Section:
     cache = f"Stored tallies made {results.cache_hits:,} more unnecessary" if results.cache_hits else None
     lines = [f"The run sent {counted(results.requests, 'request')}. {cache or 'There were no cache hits'}."]
     lines += [_exposure(use) for use in results.datasets if use.kind == "evalset"]
+    lines += [_tries(results.comparison)] if results.comparison and results.exam.rules.try_exponent else []
     return Section("Notes", [Bullets([*results.notices, *lines])])
 
 
@@ -71,14 +73,26 @@ def footer(results: Results) -> Section:
 
 
 def _exposure(use: DatasetUse) -> str:
+    lead = f"Earlier exposure of {use.name}"
     if not use.earlier_runs:
-        return f"Earlier exposure of {use.name}: none. No earlier run had read it."
-    lead = f"Earlier exposure of {use.name}: {counted(use.earlier_runs, 'run')} had read it"
+        return f"{lead}: none. No earlier run had read any of its items, under any name or version."
+    lead += f": {counted(use.earlier_runs, 'run')} had read items of it"
     if not use.exposed_blocks:
-        return f"{lead}, but none of the blocks behind this result."
+        return f"{lead}, but none of those behind this result."
+    exposed = f"{use.exposed_items:,} of the items" if use.exposed_items else "some of the items"
     return (
-        f"{lead}, including {use.exposed_blocks:,} of the blocks behind this result. "
-        f"No block had been read by more than {counted(use.most_reads, 'run')}."
+        f"{lead}, including {exposed} behind this result. "
+        f"None had been read by more than {counted(use.most_reads, 'run')}."
+    )
+
+
+def _tries(comparison: Comparison) -> str:
+    if not (later := comparison.later_try):
+        return "This is the first try on these items. Each further comparison on them needs a clearer gain."
+    return (
+        f"This is try {later.number:,} on these items, so a switch needs the {100 * later.level:.4g}% "
+        f"interval to lie above 0. That interval starts at {points(later.low)} points. "
+        "On a set of fresh items, it would be the first try, and the 95% interval would decide."
     )
 
 

@@ -41,7 +41,8 @@ def headline(results: Results, names: bool = True) -> str:
     elif results.comparison and results.best:
         comparison = results.comparison
         parts = [*_compared(results, results.best, comparison), _losses(comparison, names)]
-        parts += [*_ungraded(results), _gates(results), _more(comparison), _open_rivals(results)]
+        parts += [*_ungraded(results), _gates(results), _later_try(comparison)]
+        parts += [_more(comparison), _open_rivals(results)]
     else:
         parts = [_unconfirmed(results), *_ungraded(results), _gates(results), _open_rivals(results)]
     return " ".join(" ".join(parts).split())
@@ -128,6 +129,20 @@ def _why(results: Results, comparison: Comparison) -> str:
             return "The interval holds both no gain and a gain worth having."
         case _:
             return ""
+
+
+def _later_try(comparison: Comparison) -> str:
+    if not (later := comparison.later_try):
+        return ""
+    lead = f"This is try {later.number:,} on these items"
+    if comparison.verdict == "switch":
+        return f"{lead}, and the gain is clear enough for that."
+    if comparison.reason != "repeated_tries":
+        return f"{lead}."
+    return (
+        f"{lead}, and among so many tries such a gain can be luck. "
+        f"On {counted(comparison.items, 'fresh item')} alone, the same gain would be enough."
+    )
 
 
 def _more(comparison: Comparison) -> str:

@@ -7,7 +7,7 @@ from functools import partial
 from appliance.agents.agent import Agent, Question
 from appliance.governance.grants import grant
 from appliance.ollama.client import Allowance, Client
-from appliance.ollama.pinning import at_any, confirm, loaded
+from appliance.ollama.pinning import at_any, confirm, loaded, with_texts
 from appliance.ollama.room import Room, prompt_tokens
 from appliance.ollama.settings import AGENTS, for_helper
 from appliance.runs.journal import Journal
@@ -100,7 +100,7 @@ class Crew:
 
 def consulted(client: Client, entry: ModelRef, model: Pin, question: Question, seed: int) -> str | None:
     """One request. A reply that outruns its room is unusable, and rules do the agent's work."""
-    decoding, messages = for_helper(entry, model, question.messages, AGENTS)
+    decoding, messages = for_helper(entry, with_texts(client, model), question.messages, AGENTS)
     room = Room(model, decoding).expect(question.max_tokens)
     # Another size would make Ollama load the model under test again.
     room.widen(num_ctx=loaded(client, model).num_ctx)

@@ -1,11 +1,12 @@
 """From a spec's benchmarks to the exam: weights, metrics, and which blocks are open and which sealed."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
 from appliance.schema.documents import near_miss
 from appliance.schema.errors import BadInput
 from appliance.schema.exam import RULES, Exam, Part
 from appliance.schema.manifest import MACRO_F1, Blocks, Manifest
+from appliance.schema.plan import Plan
 from appliance.schema.spec import Benchmark, Spec
 from appliance.schema.tally import Cell
 from appliance.schema.verdict import SliceKind
@@ -36,12 +37,23 @@ def exam_for(spec: Spec, evalsets: Mapping[str, Manifest], most_turns: int, noti
 
 def open_cells(exam: Exam) -> list[Cell]:
     """All that eval and v1 measure."""
-    return [
+    return exam.counted(
         Cell(part.id, block, seed, perturbed)
         for part in exam.parts
         for seed, perturbed in exam.variants_of(part)
         for block in part.open_blocks
-    ]
+    )
+
+
+def without_blocks(plan: Plan, name: str, blocks: Collection[int], notice: str, fix: str) -> Plan:
+    """The plan with these blocks of a benchmark left out, and a notice of why. Some must remain."""
+    parts = {part.id: part for part in plan.exam.parts}
+    part, left_out = parts[name], {*parts[name].left_out, *blocks}
+    if any(side and left_out.issuperset(side) for side in (part.open_blocks, part.sealed_blocks)):
+        raise BadInput(f"{notice} That leaves none to measure. {fix}")
+    parts[name] = part.model_copy(update={"left_out": tuple(sorted(left_out))})
+    exam = plan.exam.model_copy(update={"parts": tuple(parts.values())})
+    return plan.model_copy(update={"exam": exam, "notices": tuple(dict.fromkeys((*plan.notices, notice)))})
 
 
 def _part(spec: Spec, benchmark: Benchmark, manifest: Manifest) -> Part:

@@ -1,6 +1,6 @@
 """The three modes. Each measures what it needs, and returns what it found."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal
 
 from appliance.runs import pairs
@@ -8,8 +8,10 @@ from appliance.runs.budget import problem
 from appliance.runs.exams import open_cells
 from appliance.runs.journal import Journal
 from appliance.runs.measuring import Measurer
+from appliance.runs.tries import try_number
 from appliance.schema.candidate import Candidate
 from appliance.schema.errors import ApplianceError
+from appliance.schema.exam import Exam
 from appliance.schema.replication import Replication
 from appliance.schema.run import Run
 from appliance.schema.tally import Readings
@@ -22,6 +24,8 @@ from appliance.store.store import Store
 
 @dataclass(frozen=True, kw_only=True)
 class Finding:
+    exam: Exam
+    """The plan's, with the number of this try."""
     baseline: Readings
     best: tuple[Candidate, Readings] | None = None
     scored_on: Literal["all", "sealed", "search"] = "all"
@@ -34,15 +38,23 @@ class Finding:
 
 def find(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Finding:
     try:
-        return _searched(store, run, measurer, journal) if run.plan.space else _linear(run, measurer, journal)
+        found = (_searched if run.plan.space else _linear)(store, run, measurer, journal)
     except OutOfTime:
         raise ApplianceError(
             "resources.time_budget_minutes ran out before there was a result. "
             "Raise it and run the spec again: the tallies so far are kept."
         ) from None
+    if not (found.outcome.comparison and found.best):
+        return found
+    (challenger, readings), plan = found.best, run.plan
+    if (number := try_number(store, run.id, plan, challenger, readings)) == 1:
+        return found
+    exam = plan.exam.model_copy(update={"try_number": number})
+    outcome = conclude(exam, plan.spec.mode, found.baseline, readings, runner_up=found.runner_up)
+    return replace(found, exam=exam, outcome=outcome)
 
 
-def _linear(run: Run, measurer: Measurer, journal: Journal) -> Finding:
+def _linear(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Finding:
     plan, cells = run.plan, open_cells(run.plan.exam)
 
     def readings(stage: str, candidate: Candidate) -> Readings:
@@ -53,10 +65,10 @@ def _linear(run: Run, measurer: Measurer, journal: Journal) -> Finding:
 
     baseline = readings("baseline", plan.baseline)
     if plan.change is None:
-        return Finding(baseline=baseline, outcome=conclude(plan.exam, "eval", baseline))
+        return Finding(exam=plan.exam, baseline=baseline, outcome=conclude(plan.exam, "eval", baseline))
     changed = readings("change", plan.change)
     outcome = conclude(plan.exam, "v1", baseline, changed)
-    return Finding(baseline=baseline, best=(plan.change, changed), outcome=outcome)
+    return Finding(exam=plan.exam, baseline=baseline, best=(plan.change, changed), outcome=outcome)
 
 
 def _searched(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Finding:
@@ -73,23 +85,28 @@ def _searched(store: Store, run: Run, measurer: Measurer, journal: Journal) -> F
     exam, compared = run.plan.exam, found.comparison is not None
     if found.finalist and not compared and any(part.back for part in exam.parts):
         journal.notice("The finalist could not be confirmed within the budget, so there is no verdict.")
+    before = _counted(exam, found.baseline_readings)
+    after = found.finalist_readings and _counted(exam, found.finalist_readings)
     outcome = conclude(
         exam,
         "v2",
-        found.baseline_readings,
-        found.finalist_readings,
+        before,
+        after,
         compared=compared,
         runner_up=found.runner_up,
         open_rivals=bool(found.open_rivals),
     )
     return Finding(
-        baseline=found.baseline_readings,
-        best=(found.finalist, found.finalist_readings)
-        if found.finalist and found.finalist_readings
-        else None,
+        exam=exam,
+        baseline=before,
+        best=(found.finalist, after) if found.finalist and after else None,
         scored_on="sealed" if compared else "search",
         outcome=outcome,
         runner_up=found.runner_up,
         open_rivals=found.open_rivals,
         tree=found.tree.model_copy(update={"agents": tuple(one.agent.log for one in lab.proposers)}),
     )
+
+
+def _counted(exam: Exam, readings: Readings) -> Readings:
+    return {cell: readings[cell] for cell in exam.counted(readings)}

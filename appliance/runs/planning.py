@@ -14,7 +14,9 @@ from appliance.runs.exams import exam_for
 from appliance.runs.pairs import with_priors
 from appliance.runs.pins import as_deployed, check_abilities, pinned
 from appliance.runs.planners import check_crew, with_tuned
+from appliance.runs.quoting import refuse_quotations, without_quotations
 from appliance.runs.starts import with_starts
+from appliance.runs.unseen import without_shown
 from appliance.schema import documents
 from appliance.schema.candidate import Candidate, ModelRef
 from appliance.schema.errors import BadInput
@@ -79,14 +81,20 @@ def plan(
             requests=0,
             notices=tuple(notices),
         )
-        draft = as_deployed(checked(store, draft))
+        draft = as_deployed(_with_pins(store, draft))
         if (tuned := with_tuned(store, draft)) != draft:
-            draft = checked(store, tuned)
-        return budgeted(with_priors(store, with_starts(store, draft)))
+            draft = _with_pins(store, tuned)
+        draft = with_priors(store, with_starts(store, draft))
+        refuse_quotations(store, draft)
+        return budgeted(without_shown(store, without_quotations(store, draft)))
 
 
 def checked(store: Store, plan: Plan) -> Plan:
     """The plan with its models pinned as they are now, once the policy and the bundles allow it."""
+    return without_quotations(store, _with_pins(store, plan))
+
+
+def _with_pins(store: Store, plan: Plan) -> Plan:
     spec, models, notices = plan.spec, _models(plan), list(plan.notices)
     # Before any endpoint is contacted, since the policy may not allow it.
     endpoints = [*(model.endpoint or "" for model in models), *spec.endpoints]

@@ -85,8 +85,8 @@ def preview(store: Store, plan: Plan) -> Preview:
         benchmarks=tuple(
             BenchmarkPreview(
                 version=plan.evalsets[part.id].version,
-                items=sum(map(part.blocks.rows, (*part.open_blocks, *part.sealed_blocks))),
-                held_out=sum(map(part.blocks.rows, part.sealed_blocks)),
+                items=sum(map(part.blocks.rows, {*part.open_blocks, *part.sealed_blocks} - {*part.left_out})),
+                held_out=sum(map(part.blocks.rows, {*part.sealed_blocks} - {*part.left_out})),
                 **part.model_dump(include={"id", "metric", "weight", "gated"}),
             )
             for part in plan.exam.parts

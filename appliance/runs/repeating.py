@@ -82,7 +82,7 @@ def _once(plan: Plan, first: Results, cells: Mapping[Arm, Sequence[Cell]], measu
     baseline = readings(plan.baseline, "baseline")
     best = (plan.change, readings(plan.change, "best")) if plan.change else None
     outcome = conclude(
-        plan.exam,
+        first.exam,
         first.mode,
         baseline,
         best[1] if best else None,
@@ -91,6 +91,7 @@ def _once(plan: Plan, first: Results, cells: Mapping[Arm, Sequence[Cell]], measu
         open_rivals=bool(first.open_rivals),
     )
     return Finding(
+        exam=first.exam,
         baseline=baseline,
         best=best,
         scored_on=first.scored_on,

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from appliance import __version__
+from appliance.runs.exposure import exposure
 from appliance.runs.journal import Journal
 from appliance.runs.measuring import Measurer
 from appliance.runs.modes import Finding
@@ -18,7 +19,6 @@ from appliance.schema.run import Run
 from appliance.schema.tally import Readings
 from appliance.schema.verdict import Comparison, Loss
 from appliance.search.scorecard import scorecard
-from appliance.store import tally_rows
 from appliance.store.store import Store
 
 
@@ -51,7 +51,7 @@ def results_of(
         started_at=run.created_at,
         finished_at=datetime.now(UTC),
         appliance_version=__version__,
-        exam=plan.exam,
+        exam=finding.exam,
         scored_on=finding.scored_on,
         baseline=baseline,
         best=best,
@@ -98,11 +98,9 @@ def reported(exam: Exam, finding: Finding, readings: Readings) -> Readings:
 
 
 def _dataset_use(store: Store, run: Run, finding: Finding, manifest: Manifest) -> DatasetUse:
-    runs, reads = tally_rows.earlier_reads(store, run.id, manifest.name, manifest.version)
     blocks = {
         c.block for c in reported(run.plan.exam, finding, finding.baseline) if c.benchmark == manifest.name
     }
-    exposed = [reads[block] for block in blocks if block in reads]
     return DatasetUse(
         name=manifest.name,
         version=manifest.version,
@@ -113,9 +111,7 @@ def _dataset_use(store: Store, run: Run, finding: Finding, manifest: Manifest) -
         prompt=manifest.prompt,
         max_tokens=manifest.max_tokens,
         method=manifest.description if manifest.harness else "",
-        earlier_runs=runs,
-        exposed_blocks=len(exposed),
-        most_reads=max(exposed, default=0),
+        **exposure(store, run.id, manifest, blocks)._asdict(),
     )
 
 

@@ -7,6 +7,7 @@ from typing import Any
 from appliance.evalsets import catalog
 from appliance.governance import audit
 from appliance.governance.policy import check_reader, site_policy
+from appliance.ollama.pinning import withheld
 from appliance.ollama.settings import deployed, with_system
 from appliance.runs.calls import Call, for_caller
 from appliance.runs.records import completed
@@ -79,12 +80,13 @@ def draft(store: Store, person: Person, run_id: str, modelfile: bool = False) ->
         text = winner_spec(run.plan, candidate)
     form = "modelfile" if modelfile else "spec"
     audit.record(store, person, "winner.export", sets=run.plan.refs, run=run_id, form=form)
+    model = run.plan.pins[candidate.model.uri]
     return Draft(
         text=text,
         notices=tuple(notices),
         prompt=prompt,
         examples=job,
-        model=run.plan.pins[candidate.model.uri],
+        model=model.model_copy(update={"system": "", "messages": ()}) if withheld(model) else model,
         own_system=candidate.prompt.system is not None,
     )
 
@@ -144,6 +146,9 @@ def _not_carried(plan: Plan, candidate: Candidate) -> list[str]:
         ),
         "the removal of the model's SYSTEM: send an empty system message with each request": (
             model.system and candidate.prompt.system == "" and not candidate.prompt.instruction
+        ),
+        "the model's own SYSTEM and MESSAGE lines, which quote items: copy them from `ollama show`": (
+            withheld(model)
         ),
         f"the reasoning ({candidate.reasoning}): your application must send its turns": candidate.reasoning,
         "the patch: your application must build prompts and read answers as it does": candidate.patch,

@@ -29,6 +29,8 @@ class Part(Frozen):
     tolerance: float = 0.05
     accepted_losses: dict[SliceKind, tuple[int, ...]] = {}
     """The classes and segments whose loss does not block a switch."""
+    left_out: tuple[int, ...] = ()
+    """Blocks that no result rests on, since a prompt quotes them or may have been written to fit them."""
 
     def requests_per_item(self, turns: int) -> int:
         return turns + (self.task == "judge")
@@ -58,10 +60,17 @@ class Rules(Frozen):
     """A clear loss of this much on a class or segment blocks a switch."""
     few_blocks: int = 0
     """A benchmark with fewer blocks takes the variance of its quality from its items."""
+    try_exponent: float = 0.0
+    """The k-th try on some items may switch falsely k to this power times less often than the first."""
 
 
 RULES = Rules(
-    observed_drop_fails=True, needs_grades=True, floors_for_the_winner=True, large_loss=0.1, few_blocks=6
+    observed_drop_fails=True,
+    needs_grades=True,
+    floors_for_the_winner=True,
+    large_loss=0.1,
+    few_blocks=6,
+    try_exponent=1.5,
 )
 
 
@@ -72,6 +81,13 @@ class Exam(Frozen):
     scorer: Scorer = Scorer()
     most_turns: int = 1
     """No candidate takes more requests for an answer. A search plans as if each took this many."""
+    try_number: int = 1
+    """Which try on its items the comparison is. It alone is set afterwards, when the finalist is known."""
+
+    def counted(self, cells: Iterable[Cell]) -> list[Cell]:
+        """Those that a result may rest on."""
+        left_out = {(part.id, block) for part in self.parts for block in part.left_out}
+        return [cell for cell in cells if (cell.benchmark, cell.block) not in left_out]
 
     def cost(self, cells: Iterable[Cell], turns: int | None = None) -> int:
         """The requests behind the cells, for a candidate of so many turns, or else at most."""

@@ -73,11 +73,13 @@ class DatasetUse(Frozen):
     method: str = ""
     """How a public task was scored, where that differs from what its name suggests."""
     earlier_runs: int = 0
-    """Earlier runs that read any version of this set."""
+    """Earlier runs that read any item of this set, under any name and version."""
+    exposed_items: int = 0
+    """Of the items behind this run's result, those that an earlier run had read."""
     exposed_blocks: int = 0
-    """Of the blocks behind this run's verdict, those that an earlier run had read."""
+    """The blocks that hold them."""
     most_reads: int = 0
-    """The most earlier runs that had read any one of those blocks."""
+    """The most earlier runs that had read any one of those items."""
 
 
 class ModelUse(Frozen):

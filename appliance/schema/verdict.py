@@ -7,7 +7,14 @@ from appliance.schema.base import Frozen
 
 Verdict = Literal["switch", "keep", "inconclusive"]
 Reason = Literal[
-    "better", "gate_failed", "below_margin", "class_lost", "gate_unproven", "too_few_blocks", "uncertain"
+    "better",
+    "gate_failed",
+    "below_margin",
+    "class_lost",
+    "gate_unproven",
+    "too_few_blocks",
+    "repeated_tries",
+    "uncertain",
 ]
 Uncompared = Literal["nothing_graded", "no_challenger", "rival_not_run", "no_holdout", "unconfirmed"]
 """Why a v1 or v2 run has no comparison."""
@@ -75,6 +82,16 @@ class OpenRival(Frozen):
     """Its score minus that of what is recommended, on search items. None if it met none."""
 
 
+class LaterTry(Frozen):
+    """What a switch takes where other comparisons were tried on the same items before."""
+
+    number: int
+    level: float
+    """The confidence of the wider interval that must lie above 0."""
+    low: float
+    """That interval's lower bound."""
+
+
 class Comparison(Frozen):
     verdict: Verdict
     reason: Reason
@@ -87,5 +104,6 @@ class Comparison(Frozen):
     items: int
     gates: tuple[Gate, ...] = ()
     losses: tuple[Loss, ...] = ()
+    later_try: LaterTry | None = None
     more_items: int | None = None
     """Where inconclusive: about how many more compared items would settle it."""

@@ -9,6 +9,8 @@ import numpy as np
 from appliance.schema.verdict import Interval
 from appliance.search.measures import Floats
 
+TAIL = 0.025
+"""The chance that the truth lies below a 95% interval."""
 _UNSEEN = 3.0
 """n items that all agree still allow about 3 in n that do not. So a variance gains 3 / n²."""
 _MOST_GROWTH = 2.0**20
@@ -53,24 +55,24 @@ class Estimate:
     def variance(self) -> float:
         return sum(one.variance + _UNSEEN * (one.reach / max(one.items, 1)) ** 2 for one in self.strata)
 
-    def interval(self) -> Interval:
+    def interval(self, tail: float = TAIL) -> Interval:
         """Cut to the statistic's range. With too little data for a variance, it is that whole range."""
         known = any(stratum.freedom for stratum in self.strata)
-        half = self._half_width(1.0) if self.blocks > 1 or known else math.inf
+        half = self._half_width(1.0, tail) if self.blocks > 1 or known else math.inf
         low, high = max(self.value - half, -self.bound), min(self.value + half, self.bound)
         return Interval(estimate=tidy(self.value), low=tidy(low), high=tidy(high))
 
-    def more_items(self, half_width: float) -> int | None:
+    def more_items(self, half_width: float, tail: float = TAIL) -> int | None:
         """How many more items like these would narrow the interval that far. None if no number would."""
-        if not self.items or self._half_width(_MOST_GROWTH) >= half_width:
+        if not self.items or self._half_width(_MOST_GROWTH, tail) >= half_width:
             return None
         low, high = 1.0, _MOST_GROWTH
         while (high - low) * self.items > 0.01 and high / low > 1 + 1e-9:
             middle = math.sqrt(low * high)
-            low, high = (middle, high) if self._half_width(middle) >= half_width else (low, middle)
+            low, high = (middle, high) if self._half_width(middle, tail) >= half_width else (low, middle)
         return math.ceil((low - 1) * self.items)
 
-    def _half_width(self, growth: float) -> float:
+    def _half_width(self, growth: float, tail: float) -> float:
         from scipy.special import stdtrit
 
         variance = spread = unknown = 0.0
@@ -86,7 +88,7 @@ class Estimate:
         if not spread:
             return unknown
         # Satterthwaite's degrees of freedom, which are B - 1 for one benchmark.
-        return float(stdtrit(variance**2 / spread, 0.975)) * math.sqrt(variance) + unknown
+        return float(stdtrit(variance**2 / spread, 1 - tail)) * math.sqrt(variance) + unknown
 
 
 def tidy(value: float) -> float:

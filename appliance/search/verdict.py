@@ -8,8 +8,8 @@ import numpy as np
 from appliance.schema.exam import Exam, Part, Rules
 from appliance.schema.spec import Weights
 from appliance.schema.tally import Cell, Readings
-from appliance.schema.verdict import Comparison, Gate, Interval, Loss, Reason, Verdict
-from appliance.search.interval import Estimate, Stratum, tidy
+from appliance.schema.verdict import Comparison, Gate, Interval, LaterTry, Loss, Reason, Verdict
+from appliance.search.interval import TAIL, Estimate, Stratum, tidy
 from appliance.search.losses import losses
 from appliance.search.measures import QUALITY, Measures, by_benchmark, measure, reach, score, shares, ungraded
 
@@ -53,6 +53,7 @@ def compare(exam: Exam, baseline: Readings, finalist: Readings) -> Comparison:
         items=delta.items,
         gates=gates,
         losses=lost,
+        later_try=_later_try(exam, delta),
         more_items=_more_items(exam, reason, delta, unproven) if verdict == "inconclusive" else None,
     )
 
@@ -148,6 +149,17 @@ def _gate(rules: Rules, pair: _Pair) -> Gate:
     )
 
 
+def _tail(rules: Rules, try_number: int) -> float:
+    """The chance of a false switch that one try is allowed. Over all tries, these have a finite sum."""
+    return TAIL / float(try_number**rules.try_exponent)
+
+
+def _later_try(exam: Exam, delta: Estimate) -> LaterTry | None:
+    if (tail := _tail(exam.rules, exam.try_number)) == TAIL:
+        return None
+    return LaterTry(number=exam.try_number, level=tidy(1 - 2 * tail), low=delta.interval(tail).low)
+
+
 def _decide(
     exam: Exam, delta: Estimate, gates: Sequence[Gate], lost: Sequence[Loss]
 ) -> tuple[Verdict, Reason]:
@@ -157,13 +169,16 @@ def _decide(
     if delta.blocks < LEAST_BLOCKS:
         return "inconclusive", "too_few_blocks"
     blocked = any(not loss.accepted for loss in lost)
-    if interval.low > 0 and "unproven" not in statuses and not blocked:
+    clear = (_later_try(exam, delta) or interval).low > 0
+    if clear and "unproven" not in statuses and not blocked:
         return "switch", "better"
     if interval.high < exam.scorer.margin:
         return "keep", "class_lost" if blocked and interval.low > 0 else "below_margin"
     if blocked:
         return "keep", "class_lost"
-    return "inconclusive", "gate_unproven" if interval.low > 0 else "uncertain"
+    if clear:
+        return "inconclusive", "gate_unproven"
+    return "inconclusive", "repeated_tries" if interval.low > 0 else "uncertain"
 
 
 def _more_items(exam: Exam, reason: Reason, delta: Estimate, unproven: Sequence[_Pair]) -> int | None:
@@ -172,7 +187,10 @@ def _more_items(exam: Exam, reason: Reason, delta: Estimate, unproven: Sequence[
         gates = [(_difference(exam.rules, _QUALITY_ALONE, [pair]), pair.part.tolerance) for pair in unproven]
         needs = [gate.more_items(max(gate.value + tolerance, -gate.value)) for gate, tolerance in gates]
         return None if None in needs else max(1, sum(filter(None, needs)))
-    need = delta.more_items(max(delta.value, exam.scorer.margin - delta.value))
+    # With more items it is another comparison, and so the next try.
+    to_switch = delta.more_items(delta.value, _tail(exam.rules, exam.try_number + 1))
+    to_keep = delta.more_items(exam.scorer.margin - delta.value)
+    need = min((one for one in (to_switch, to_keep) if one is not None), default=None)
     if reason == "too_few_blocks":
         size = max(part.blocks.size for part in exam.parts if part.weight)
         return max(need or 0, (LEAST_BLOCKS - delta.blocks) * size)

@@ -1,6 +1,5 @@
 """Examples and passages from a corpus. Vectors are as private as their text, so they stay in memory."""
 
-import re
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Sequence
 from typing import Any, TypeVar
@@ -8,7 +7,8 @@ from typing import Any, TypeVar
 import numpy as np
 from numpy.typing import NDArray
 
-from appliance.evalsets.item import Item, normalise
+from appliance.evalsets.item import Item
+from appliance.evalsets.quotations import Inputs
 from appliance.ollama.client import Client
 from appliance.ollama.settings import prefixes_for
 from appliance.ollama.wire import TooLong
@@ -102,16 +102,16 @@ class Corpora:
         reader = self._shelf.open(corpus)
 
         def usable() -> dict[str, Item]:
-            unseen = {
-                _fingerprint(item)
+            unseen = Inputs(
+                item
                 for bundle in job.unseen
                 for start in range(0, bundle.manifest.rows, 4096)
                 for item in self._shelf.open(bundle).rows(start, min(start + 4096, bundle.manifest.rows))
-            }
+            )
+            # A document may well hold a question, and is there to answer it.
+            matches = unseen.equal if corpus.manifest.task == "documents" else unseen.within
             rows = enumerate(reader.rows(0, corpus.manifest.rows))
-            return {
-                corpus.manifest.example_id(at): row for at, row in rows if _fingerprint(row) not in unseen
-            }
+            return {corpus.manifest.example_id(at): row for at, row in rows if not matches(row.input)}
 
         return _kept(self._indexes, _KEPT_INDEXES, _use(job, corpus), usable)
 
@@ -128,12 +128,6 @@ def _kept(memory: OrderedDict[Hashable, Any], most: int, key: Hashable, make: Ca
         memory.popitem(last=False)
     value: T = memory[key]
     return value
-
-
-def _fingerprint(item: Item) -> int:
-    """Equal for inputs that differ only in case, spacing or punctuation."""
-    plain = normalise(item.input)
-    return hash(re.sub(r"[\W_]+", "", plain) or plain)
 
 
 def _embed(client: Client, embedder: Pin, items: Sequence[Item], prefix: str) -> Vectors:

@@ -11,7 +11,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
 import appliance
 from appliance.ollama.client import Allowance, Client
-from appliance.ollama.pinning import at_any, confirm
+from appliance.ollama.pinning import at_any, confirm, with_texts
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import AnyJob, ImportJob, Job, JobResult, Pin, SignedResult
 from appliance.schema.signing import IN_TOTO, sign
@@ -85,6 +85,9 @@ class Worker:
 
             # Before, so that no item goes to another model. After, so that no tally comes from one.
             clients = {model: at_any(job.endpoints_of(model), partial(confirmed, model)) for model in models}
+            whole = {model: with_texts(client, model) for model, client in clients.items()}
+            job = job.model_copy(update={"model": whole[job.model], "judge": job.judge and whole[job.judge]})
+            clients = {whole[model]: client for model, client in clients.items()}
             try:
                 done = answers(job, clients.__getitem__, self._shelf, self._corpora, self._rooms, answered)
             except JudgeFailed:

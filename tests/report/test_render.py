@@ -72,7 +72,7 @@ def test_a_report_leads_with_the_verdict_and_ends_with_the_audit(tmp_path):
         top, audit = page.text.split("What changed")[0], page.text.split("\nAudit\n")[1]
         assert page.texts[1] == headline(results)
         assert "Self-approved: ada" in top
-        assert "Earlier runs had read blocks of tickets" in top
+        assert "Earlier runs had read items of tickets" in top
         assert all(fact in page.text for fact in ("made 55 more unnecessary", "Hm.", "7 of the blocks"))
         assert all(fact in audit for fact in ("run-7", "2026-01", "d" * 64, "e" * 64, "f" * 64, "ap-3"))
         assert page.texts[-1].startswith("AI-assisted")

@@ -7,7 +7,7 @@ import pytest
 from appliance.report.sentence import headline
 from appliance.schema.exam import Exam
 from appliance.schema.spec import Scorer, Weights
-from appliance.schema.verdict import Gate, Interval, Loss, Reason
+from appliance.schema.verdict import Gate, Interval, LaterTry, Loss, Reason
 from tests.made_up_results import around, benchmark, card, comparison, evaluation, part, searched, trial
 
 
@@ -45,6 +45,14 @@ BY_REASON = {
         comparison("inconclusive", "too_few_blocks", blocks=4, more_items=10),
         "Inconclusive:",
         "4 blocks of items cannot carry a verdict. About 10 more compared items would settle it.",
+    ),
+    "repeated_tries": (
+        comparison(
+            "inconclusive", "repeated_tries", later_try=LaterTry(number=4, level=0.99, low=0), more_items=40
+        ),
+        "Inconclusive:",
+        "This is try 4 on these items, and among so many tries such a gain can be luck. On 90 fresh items "
+        "alone, the same gain would be enough. About 40 more compared items would settle it.",
     ),
     "uncertain": (
         comparison("inconclusive", "uncertain", delta=0.01, more_items=2400),

@@ -2,6 +2,7 @@
 
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
+from types import SimpleNamespace
 
 import pytest
 import sqlalchemy as sa
@@ -23,6 +24,7 @@ from appliance.store import (
     drain_rows,
     identity_rows,
     memo_rows,
+    read_rows,
     run_rows,
     tally_rows,
 )
@@ -116,12 +118,15 @@ def test_a_job_counts_once_and_a_block_keeps_its_first_tally(store):
     assert list(tally_rows.attestations(store, {"job1", "job0", "none"})) == ["proof0", "proof1"]
 
 
-def test_reads_are_counted_by_run(store):
-    for run, version, blocks in (("a", "1", range(6000)), ("b", "1", [1]), ("b", "1", [1]), ("c", "2", [1])):
-        tally_rows.note_reads(store, run, "set", version, list(blocks))
-    runs, reads = tally_rows.earlier_reads(store, "me", "set", "1")
-    assert (runs, len(reads), reads[0], reads[1]) == (3, 6000, 1, 2)
-    assert tally_rows.earlier_reads(store, "a", "set", "1") == (2, {1: 1})
+def test_reads_are_kept_by_run_and_apart_from_what_was_shown(store):
+    first, second = (SimpleNamespace(name="set", version=version) for version in "12")
+    for run, manifest, blocks in (("a", first, range(6000)), ("b", first, [1]), ("b", first, [1])):
+        read_rows.note(store, run, manifest, list(blocks))
+    read_rows.note(store, "c", second, [2], shown=True)
+    held = read_rows.by_run(store, "set/1", shown=False)
+    assert {run: len(blocks) for run, blocks in held.items()} == {"a": 6000, "b": 1}
+    assert [read_rows.bundles(store, shown) for shown in (False, True)] == [["set/1"], ["set/2"]]
+    assert read_rows.by_run(store, "set/2", shown=True) == {"c": [2]}
 
 
 def test_a_memo_keeps_its_first_value_exactly(store):

@@ -52,6 +52,8 @@ def facts(results: Results) -> list[Fact]:
             found += _interval(delta, "difference")
         found += [Fact(compared.items, "item"), Fact(compared.blocks, "block")]
         found += [Fact(compared.more_items, "item")] if compared.more_items else []
+        if later := compared.later_try:
+            found.append(Fact(later.low, "difference"))
         for loss in compared.losses:
             found += [Fact(loss.before, "share", "baseline"), Fact(loss.after, "share", "rival")]
             found.append(Fact(loss.items, "item"))

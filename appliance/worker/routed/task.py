@@ -2,12 +2,13 @@
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from typing import Any
 
 from appliance.evalsets.item import Item
 from appliance.ollama.client import Client
 from appliance.ollama.line import Line, Listener
-from appliance.ollama.pinning import confirm
+from appliance.ollama.pinning import at_any, confirm, with_texts, withheld
 from appliance.ollama.reply import Reply
 from appliance.ollama.room import CEILING, Room, prompt_tokens
 from appliance.ollama.settings import thinks
@@ -53,6 +54,7 @@ class Task:
     """`jobs` has one per model and strategy. `metric` is an index into the manifest's."""
 
     def __init__(self, jobs: Mapping[Move, Job], metric: int, grant: Callable[[], str]) -> None:
+        jobs = {move: _with_texts(job, grant) for move, job in jobs.items()}
         self._job, self._metric, self._grant = next(iter(jobs.values())), metric, grant
         self._shelf, self._clients = Shelf(), ExitStack()
         self._learnt = Rooms()
@@ -104,6 +106,17 @@ class Task:
         client = Client(judge.endpoints[0], self._job.timeout, grant=self._grant())
         confirm(self._clients.enter_context(client), judge)
         return client
+
+
+def _with_texts(job: Job, grant: Callable[[], str]) -> Job:
+    def whole(model: Pin, endpoint: str) -> Pin:
+        with Client(endpoint, job.timeout, grant=grant()) as client:
+            return with_texts(client, model)
+
+    pins = {role: pin for role, pin in (("model", job.model), ("judge", job.judge)) if pin and withheld(pin)}
+    return job.model_copy(
+        update={role: at_any(pin.endpoints, partial(whole, pin)) for role, pin in pins.items()}
+    )
 
 
 class Attempt:
