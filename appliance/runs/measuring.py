@@ -24,7 +24,7 @@ from appliance.schema.job import Job
 from appliance.schema.run import Run
 from appliance.schema.tally import Cell, Incident, Readings, Tally, tally_digest
 from appliance.search.lab import OutOfTime, Rejected
-from appliance.store import tally_rows
+from appliance.store import read_rows, tally_rows
 from appliance.store.store import Store
 from appliance.store.tally_rows import Stored
 
@@ -115,8 +115,7 @@ class Measurer:
         for cell in cells:
             blocks[cell.benchmark].add(cell.block)
         for name, read in blocks.items():
-            version = self._plan.evalsets[name].version
-            tally_rows.note_reads(self._store, self._run.id, name, version, sorted(read))
+            read_rows.note(self._store, self._run.id, self._plan.evalsets[name], sorted(read))
 
     def _as_signed(self, series: Series, found: dict[int, Stored]) -> dict[int, Stored]:
         """Those that are what a worker signed for this series and block. The rest are dropped."""

@@ -31,7 +31,10 @@ def try_number(store: Store, run_id: str, plan: Plan, challenger: Candidate, cel
         used.append(items[np.isin(by_row, blocks)])
         # Leaving out what was seen since does not make it another comparison.
         planned = items[np.isin(by_row, [*blocks, *(block for block in part.left_out if block in side)])]
-        prompts = [arm.merged().prompt.texts(manifest) for arm in (plan.baseline, challenger)]
+        # The labels follow from the items, and their tokens hold the set's name.
+        prompts = [
+            arm.merged().prompt.texts(manifest) | {"labels": []} for arm in (plan.baseline, challenger)
+        ]
         held = hashlib.sha256(np.unique(planned).tobytes()).hexdigest()
         settings.append(digest([held, part.weight, part.metric, prompts, manifest.max_tokens]))
     arms = [_setting(plan, arm) for arm in (plan.baseline, challenger)]

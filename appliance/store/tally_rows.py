@@ -1,7 +1,7 @@
-"""Tallies, the jobs that made them, and which runs have read which blocks."""
+"""Tallies, and the jobs that made them."""
 
-from collections.abc import Collection, Iterator, Mapping, Sequence
-from typing import Any, NamedTuple
+from collections.abc import Collection, Iterator, Mapping
+from typing import NamedTuple
 
 import sqlalchemy as sa
 from pydantic import TypeAdapter, ValidationError
@@ -87,22 +87,3 @@ def attestations(store: Store, job_ids: Collection[str]) -> Iterator[str]:
         with store.engine.begin() as db:
             lines = db.scalars(query).all()
         yield from filter(None, lines)
-
-
-def note_reads(store: Store, run_id: str, name: str, version: str, blocks: Sequence[int]) -> None:
-    common: dict[str, Any] = {"name": name, "version": version, "run_id": run_id}
-    with store.engine.begin() as db:
-        for start in range(0, len(blocks), 5000):
-            insert_new(
-                db, tables.reads, [common | {"block": block} for block in blocks[start : start + 5000]]
-            )
-
-
-def earlier_reads(store: Store, run_id: str, name: str, version: str) -> tuple[int, dict[int, int]]:
-    """How many other runs have read any version of the set, and how many have read each block of this one."""
-    r = tables.reads.c
-    others = sa.and_(r.name == name, r.run_id != run_id)
-    per_block = sa.select(r.block, sa.func.count()).where(others, r.version == version).group_by(r.block)
-    with store.engine.begin() as db:
-        runs = db.scalar(sa.select(sa.func.count(r.run_id.distinct())).where(others))
-        return runs or 0, {block: count for block, count in db.execute(per_block)}  # noqa: C416
