@@ -41,8 +41,8 @@ def headline(results: Results, names: bool = True) -> str:
     elif results.comparison and results.best:
         comparison = results.comparison
         parts = [*_compared(results, results.best, comparison), _losses(comparison, names)]
-        parts += [*_ungraded(results), _gates(results), _later_try(comparison)]
-        parts += [_more(comparison), _open_rivals(results)]
+        parts += [*_ungraded(results), _gates(results), _later_try(comparison, _unit(results))]
+        parts += [_more(comparison, _unit(results)), _open_rivals(results)]
     else:
         parts = [_unconfirmed(results), *_ungraded(results), _gates(results), _open_rivals(results)]
     return " ".join(" ".join(parts).split())
@@ -80,6 +80,8 @@ def _scores(results: Results, card: Scorecard) -> str:
 def _compared(results: Results, best: Scorecard, comparison: Comparison) -> list[str]:
     noun = "held-out item" if results.scored_on == "sealed" else "item"
     items = counted(comparison.items, noun)
+    if _unit(results) == "group":
+        items = f"{counted(best.items, noun)} in {counted(comparison.items, 'group')}"
     levels = f"{percent(best.quality)} against {percent(results.baseline.quality)}"
     lead = f"{_LEADS[comparison.verdict]}: {_subject(results)}"
     if scored_on_quality(results):
@@ -131,7 +133,13 @@ def _why(results: Results, comparison: Comparison) -> str:
             return ""
 
 
-def _later_try(comparison: Comparison) -> str:
+def _unit(results: Results) -> str:
+    """What a comparison counts."""
+    weighted = {part.id for part in results.exam.parts if part.weight}
+    return "group" if any(use.groups and use.name in weighted for use in results.datasets) else "item"
+
+
+def _later_try(comparison: Comparison, unit: str) -> str:
     if not (later := comparison.later_try):
         return ""
     lead = f"This is try {later.number:,} on these items"
@@ -141,16 +149,16 @@ def _later_try(comparison: Comparison) -> str:
         return f"{lead}."
     return (
         f"{lead}, and among so many tries such a gain can be luck. "
-        f"On {counted(comparison.items, 'fresh item')} alone, the same gain would be enough."
+        f"On {counted(comparison.items, f'fresh {unit}')} alone, the same gain would be enough."
     )
 
 
-def _more(comparison: Comparison) -> str:
+def _more(comparison: Comparison, unit: str) -> str:
     if comparison.verdict != "inconclusive":
         return ""
     if comparison.more_items is None:
         return "No practical number of further items would settle it."
-    return f"About {counted(comparison.more_items, 'more compared item')} would settle it."
+    return f"About {counted(comparison.more_items, f'more compared {unit}')} would settle it."
 
 
 def _losses(comparison: Comparison, names: bool) -> str:

@@ -108,6 +108,7 @@ def _dataset_use(store: Store, run: Run, finding: Finding, manifest: Manifest) -
         classification=manifest.data_classification,
         content_digest=manifest.content_digest,
         rows=manifest.rows,
+        groups=manifest.groups,
         prompt=manifest.prompt,
         max_tokens=manifest.max_tokens,
         method=manifest.description if manifest.harness else "",

@@ -67,6 +67,8 @@ class DatasetUse(Frozen):
     classification: Classification
     content_digest: str
     rows: int
+    groups: int | None = None
+    """Set where related items count once. A comparison's `items` and `more_items` then count groups."""
     prompt: BundlePrompt = BundlePrompt()
     max_tokens: int | None = None
     """With `prompt`, what applies where a candidate sets none."""

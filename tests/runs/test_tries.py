@@ -61,6 +61,14 @@ def test_a_later_try_asks_for_more_under_any_name_and_a_repeat_costs_nothing(des
     assert "No earlier run had read any of its items" in report(fresh)
 
 
+def test_related_items_count_once_and_stay_on_one_side_of_the_holdout(desk):
+    desk.evalset(rows=[row | {"thread_id": f"t{n // 4}"} for n, row in enumerate(tickets(160))])
+    summary = desk.run(mode="v2", models=["large"], search={"expanders": []})
+    held_out = set(map(number_of, desk.ollama.chats[-48:]))
+    assert (len(held_out), len({number // 4 for number in held_out})) == (48, 12)
+    assert "on 48 held-out items in 12 groups" in summary["headline"]
+
+
 def test_a_search_on_a_grown_version_knows_which_held_out_items_were_behind_a_verdict(desk):
     search = {"mode": "v2", "models": ["large"], "search": {"expanders": []}}
     desk.evalset(rows=tickets(100))
