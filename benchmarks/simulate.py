@@ -100,6 +100,28 @@ def ratios(items: int, size: int, accuracy: float, gain: float) -> Trial:
     return trial
 
 
+def _labelled(true: Ints, given: Ints, size: int, classes: int) -> Readings:
+    hot = np.eye(classes, dtype=np.int64)
+    counts = np.stack([hot[true], hot[given], hot[true] * hot[given]], axis=2)
+    readings = {}
+    for block, rows in enumerate(counts.reshape(-1, size, classes, 3).sum(axis=1)):
+        met = tuple((int(c), *rows[c].tolist()) for c in np.flatnonzero(rows.any(axis=1)))
+        readings[Cell("set", block)] = Tally(size, size, (float(rows[:, 2].sum()),), met)
+    return readings
+
+
+def blocked_gains(classes: int, items: int, disagreement: float, repeats: int) -> float:
+    """How often the guard finds a lost class where every class truly gains 5 points on 70%."""
+    exam, draw, blocked = exam_of(part(items, 5, 0)), np.random.default_rng(classes), 0
+    for _ in range(repeats):
+        true = draw.integers(0, classes, items)
+        wrong = (true + draw.integers(1, classes, items)) % classes
+        arms = _pairs(draw, items, 0.7, 0.05, disagreement)
+        before, after = (_labelled(true, np.where(arm, true, wrong), 5, classes) for arm in arms)
+        blocked += bool(compare(exam, before, after).losses)
+    return blocked / repeats
+
+
 def macro_f1(items: int, size: int, accuracy: float, gain: float) -> Trial:
     """Six classes, the commonest six times as common as the rarest. A wrong answer is any other class."""
     exam = exam_of(part(items, size, 0, metric="macro_f1"))
@@ -108,21 +130,12 @@ def macro_f1(items: int, size: int, accuracy: float, gain: float) -> Trial:
     def true_f1(rate: float) -> float:
         return float(np.mean(2 * rate * common / (common + rate * common + (1 - rate) * (1 - common) / 5)))
 
-    def readings(true: Ints, given: Ints) -> Readings:
-        hot = np.eye(6, dtype=np.int64)
-        counts = np.stack([hot[true], hot[given], hot[true] * hot[given]], axis=2)
-        return {
-            Cell("set", block): Tally(
-                size, size, classes=tuple((c, *row) for c, row in enumerate(rows) if any(row))
-            )
-            for block, rows in enumerate(counts.reshape(-1, size, 6, 3).sum(axis=1).tolist())
-        }
-
     def trial(draw: Draw) -> tuple[Exam, Readings, Readings, float]:
         true = draw.choice(6, items, p=common)
         wrong = (true + draw.integers(1, 6, items)) % 6
         before, after = (
-            readings(true, np.where(arm, true, wrong)) for arm in _pairs(draw, items, accuracy, gain, 0.1)
+            _labelled(true, np.where(arm, true, wrong), size, 6)
+            for arm in _pairs(draw, items, accuracy, gain, 0.1)
         )
         return exam, before, after, true_f1(accuracy + gain) - true_f1(accuracy)
 
@@ -186,6 +199,12 @@ def _power(repeats: int = 4000) -> Iterator[str]:
         yield f"5 points, 10% disagreement, 300 items in blocks of {size}: switch in {share:.1%} of {repeats}"
 
 
+def _class_guard(repeats: int = 1000) -> Iterator[str]:
+    for classes, items in ((6, 300), (6, 1000), (77, 300), (77, 1000)):
+        usual, most = (blocked_gains(classes, items, share, repeats) for share in (0.1, 0.4))
+        yield f"{classes} classes, {items} items: {usual:.1%} blocked at 10% disagreement, {most:.1%} at 40%"
+
+
 def _surrogate(requests: int, repeats: int = 200) -> Iterator[str]:
     found = 100 * np.array(
         [found_accuracy(s, requests, on) for s, on in product(range(repeats), (True, False))]
@@ -217,6 +236,7 @@ STUDIES: dict[str, tuple[Callable[..., Iterator[str]], *tuple[object, ...]]] = {
     **{f"null-{case}": (_nulls, case) for case in NULL_CASES},
     **{f"coverage-{kind.__name__}": (_coverage, kind) for kind in (one_benchmark, strata, ratios, macro_f1)},
     "power": (_power,),
+    "class-guard": (_class_guard,),
     **{f"surrogate-{requests}": (_surrogate, requests) for requests in (700, 3000)},
     "small-budget": (_small_budget,),
 }

@@ -6,14 +6,14 @@ from appliance.report.document import Block, Facts, Heading, Paragraph, Plot, Se
 from appliance.report.interval_plot import differences_plot
 from appliance.report.sources import sources
 from appliance.report.tree_plots import budget_plot, front_plot, outline, pruned, tree_plot
-from appliance.report.words import counted, percent, points, points_range
+from appliance.report.words import counted, percent, percent_range, points, points_range
 from appliance.schema.results import Results
 from appliance.schema.tree import Node, SurrogateLog, Tree
 
 _OPTIMISTIC = (
     "Search scores are optimistic: the winner was chosen because it did well on these very items, and nodes "
-    "met different numbers of them. They are the search's own estimates, with rough intervals, and no "
-    "evidence of a gain."
+    "met different numbers of them. A node's quality is its own result on the items that it met. Its score "
+    "is the search's estimate, which allows for how easy they were. Neither is evidence of a gain."
 )
 
 
@@ -105,6 +105,7 @@ def _nodes(tree: Tree) -> Iterator[Block]:
             ">Items",
             ">Score",
             ">Quality",
+            ">95% interval",
             ">Tokens",
         ],
         [_node(tree, node) for node, _ in outline(tree)],
@@ -114,6 +115,7 @@ def _nodes(tree: Tree) -> Iterator[Block]:
 def _node(tree: Tree, node: Node) -> list[str]:
     outcome = [
         "winner" if node.id == tree.winner else node.status,
+        "best challenger" if node.id == tree.finalist != tree.winner else "",
         "on the front" if node.id in tree.front else "",
         "" if node.feasible else "infeasible",
         node.note,
@@ -127,6 +129,7 @@ def _node(tree: Tree, node: Node) -> list[str]:
         ", ".join(filter(None, outcome)),
         f"{node.items:,}",
         "-" if node.score is None else f"{100 * node.score:.1f}",
-        percent(node.terms.quality) if node.terms else "-",
+        percent(node.quality.estimate) if node.quality else "-",
+        percent_range(node.quality) if node.quality else "-",
         "-" if node.tokens_per_item is None else f"{node.tokens_per_item:,.0f}",
     ]

@@ -66,7 +66,7 @@ def publish(
     write_whole(folder / "approvals.json", json.dumps(approvals, indent=2) + "\n")
     if plan.patch:
         write_whole(folder / "patch.diff", plan.patch.text)
-    if results.best:
+    if results.winner:
         write_whole(folder / "winner.yaml", winner_spec(plan, winning(results)))
     _write_lines(folder / "tallies.jsonl", tally_file.dump(tallies))
     signed = tally_rows.attestations(store, {job_id for _, _, job_id in sources})

@@ -184,6 +184,6 @@ def _kept(run: Run) -> _Kept:
         delta=results.comparison.delta if results.comparison else None,
         changes=results.changes,
         baseline=run.plan.baseline,
-        winner=results.best.candidate if results.best else None,
+        winner=results.winner.candidate if results.winner else None,
     )
     return _Kept(run=found, traits=_traits(run.plan), replication=run.plan.original is not None)

@@ -35,7 +35,7 @@ def with_starts(store: Store, plan: Plan) -> Plan:
     ]
     for run in _named(store, ids):
         assert run.results
-        winner = run.results.best.candidate if run.results.best else None
+        winner = run.results.winner.candidate if run.results.winner else None
         start = inherited(searched, winner, wording=_may_quote(run.plan, plan)) if winner else None
         if start is None:
             why = "no change won there"

@@ -65,7 +65,7 @@ def draft(store: Store, person: Person, run_id: str, modelfile: bool = False) ->
     run, results = completed(store, person, run_id)
     candidate = winning(results)
     notices = []
-    if results.best and results.verdict != "switch":
+    if results.winner and results.verdict != "switch":
         notices.append(
             f"The verdict is {results.verdict or 'open'}: this was not shown to beat the baseline."
         )
@@ -93,7 +93,7 @@ def draft(store: Store, person: Person, run_id: str, modelfile: bool = False) ->
 
 def winning(results: Results) -> Candidate:
     """The finalist or else the baseline, without a constraint that the server ignored."""
-    candidate = (results.best or results.baseline).candidate.merged()
+    candidate = (results.winner or results.baseline).candidate.merged()
     if _as_sent(results).get("constrained") is False:
         return edited(candidate, "decoding.constrained", False)
     return candidate
@@ -102,7 +102,7 @@ def winning(results: Results) -> Candidate:
 def _as_sent(results: Results) -> dict[str, object]:
     """Empty for a run of format 1, whose candidates spell every option out."""
     return {
-        one.name: one.value for sent in results.settings[bool(results.best) :][:1] for one in sent.settings
+        one.name: one.value for sent in results.settings[bool(results.winner) :][:1] for one in sent.settings
     }
 
 

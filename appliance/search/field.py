@@ -4,6 +4,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 
 import numpy as np
+from numpy.typing import NDArray
 
 from appliance.schema.candidate import Candidate
 from appliance.schema.tally import Cell
@@ -14,11 +15,12 @@ from appliance.search.clock import Clock
 from appliance.search.course import Course, plain_cells
 from appliance.search.interval import tidy
 from appliance.search.lab import Lab, Problem, Rejected
-from appliance.search.measures import QUALITY, SECONDS, TOKENS, Ints, reach
+from appliance.search.measures import QUALITY, ROBUSTNESS, SECONDS, TOKENS, Ints, reach
 from appliance.search.mutations import effective
 from appliance.search.racing import Standings
 from appliance.search.runner import Runner
 from appliance.search.scoring import TERMS, Board, board, regression
+from appliance.search.verdict import floors
 
 _NEAR_MISS = 0.2
 _NEAR_MISS_ITEMS = 50
@@ -49,6 +51,8 @@ class Field:
         self.known = {problem.baseline: self.runners[0]}
         self.steps: list[Step] = []
         self.spent = self.rounds = 0
+        self.settling = 0
+        """The requests that went to the named models, before any was tweaked."""
         self.out_of_time = False
         self.before_round: Callable[[], None] = lambda: None
         self.before_batch: Callable[[], None] = lambda: None
@@ -91,14 +95,18 @@ class Field:
     def depths(self) -> Ints:
         return np.array([runner.depth for runner in self.runners])
 
+    def nearly_feasible(self) -> NDArray[np.bool_]:
+        early = self.course.items[self.depths()] < _NEAR_MISS_ITEMS
+        return self.board.usable & (self.board.violation < _NEAR_MISS) & early
+
     def standings(self) -> Standings:
         scores, scale = self.board, reach(self.problem.exam.scorer.weights)
-        near = (scores.violation < _NEAR_MISS) & (self.course.items[self.depths()] < _NEAR_MISS_ITEMS)
         # Only a feasible node may lead, or the others would stop racing for the place that it cannot take.
         mean = np.where(
             scores.feasible, scores.score, np.minimum(scores.score, scores.score[scores.leader] - 1e-6)
         )
-        return Standings(mean / scale, scores.error / scale, scores.feasible | (scores.usable & near))
+        eligible = (scores.feasible | self.nearly_feasible()) & ~scores.twin
+        return Standings(mean / scale, scores.error / scale, eligible)
 
     def advance(self, candidates: Ints, depths: Ints) -> None:
         targets = {self.runners[node]: int(depth) for node, depth in zip(candidates, depths, strict=True)}
@@ -117,9 +125,12 @@ class Field:
                 runner.regression, runner.breach = regression(self.course, runner, baseline.readings)
         for runner in targets:
             self._close_if_failing(runner)
-        self.board = board(self.course, self.runners)
+        self.rescore()
         best, volume = tidy(self.board.score[self.board.leader]), tidy(self.board.pareto()[1])
         self.steps.append(Step(stage=self.stage, requests=self.spent, best_score=best, hypervolume=volume))
+
+    def rescore(self) -> None:
+        self.board = board(self.course, self.runners)
 
     def measure(self, wanted: Mapping[Runner, Sequence[Cell]], spare_seconds: float) -> list[Runner]:
         """Run the cells that are new, as one round. Returns the nodes that the server refused."""
@@ -194,9 +205,12 @@ class Field:
         )
         if not runner.depth:
             return node
-        terms = zip(TERMS, scores.terms[runner.id], scores.weights, strict=True)
+        own = scores.terms[runner.id].copy()
+        own[[QUALITY, ROBUSTNESS]] = runner.progress[-1, [QUALITY, ROBUSTNESS]]
+        terms = zip(TERMS, own, scores.weights, strict=True)
         measured = {
             "items": int(self.course.items[runner.depth]),
+            "distinct": runner.distinct,
             "score": tidy(scores.score[runner.id]),
             "terms": Terms(
                 **{name: tidy(term) for name, term, weight in terms if weight or name == "quality"}
@@ -204,5 +218,9 @@ class Field:
             "tokens_per_item": tidy(runner.progress[-1, TOKENS]),
             "seconds_per_item": tidy(runner.progress[-1, SECONDS]) or None,
             "feasible": not scores.violation[runner.id],
+            "below_floor": any(
+                gate.status == "failed" for gate in floors(self.problem.exam, runner.readings)
+            ),
+            "note": "it scores just as an earlier node does" if scores.twin[runner.id] else runner.note,
         }
         return node.model_copy(update=measured)

@@ -51,11 +51,9 @@ def grow(field: Field, proposer: Proposer, phase: Phase) -> str:
         until = phase.until + _LOAN * gaining
         depth, waiting = entry_depth(field), len(field.waiting())
         each = int(field.costs[depth])
-        allowance = until * _budget(field) - field.spent
+        allowance = until * _budget(field) - _spent(field)
         # However small the budget, the first batch runs.
-        room = max(
-            int(allowance // max(each, _per_node(field) * 0.75)), int(len(field.runners) - waiting == 1)
-        )
+        room = max(int(allowance // max(each, _per_node(field) * 0.75)), int(phase is EXPLORE and not gains))
         room = min(room, field.left() // each - waiting)
         if room < 1 and not waiting:
             return "its share was spent"
@@ -70,7 +68,7 @@ def grow(field: Field, proposer: Proposer, phase: Phase) -> str:
             proposer.surrogate.forecast([runner.candidate for runner in field.runners], field.board)
         field.lab.enter(field.stage, len(field.runners))
         field.advance(fresh, np.full(len(fresh), depth))
-        allowance = until * _budget(field) - field.spent
+        allowance = until * _budget(field) - _spent(field)
         race(field, max(0, int(min(len(fresh) * (_per_node(field) - each), allowance))), _ROUNDS_PER_BATCH)
         gains.append(field.board.gain(since))
 
@@ -83,8 +81,12 @@ def entry_depth(field: Field, entrants: int = 0) -> int:
 
 
 def _budget(field: Field) -> int:
-    """The search's whole budget, which shrinks if time runs short."""
-    return field.spent + field.left()
+    """What the named models left of the search's budget. It shrinks if time runs short."""
+    return _spent(field) + field.left()
+
+
+def _spent(field: Field) -> int:
+    return field.spent - field.settling
 
 
 def _planned_nodes(field: Field) -> float:

@@ -41,6 +41,15 @@ class Runner:
     def depth(self) -> int:
         return len(self.progress)
 
+    @property
+    def distinct(self) -> int:
+        """The independent items that it has met on weighted benchmarks, whatever the seeds."""
+        return sum(
+            {
+                name: tally.distinct for (name, _, changed), tally in self._totals.items() if not changed
+            }.values()
+        )
+
     def run_to(self, course: Course, depth: int) -> None:
         """Take in further legs, whose cells are in `readings`."""
         weights = shares(course.weighted)

@@ -10,10 +10,21 @@ from numpy.typing import NDArray
 from appliance.schema.spec import Weights
 from appliance.schema.tally import Readings
 from appliance.search.course import Course, plain_cells
-from appliance.search.measures import QUALITY, ROBUSTNESS, SECONDS, TOKENS, Floats, anchored, measure, reach
+from appliance.search.measures import (
+    QUALITY,
+    ROBUSTNESS,
+    SECONDS,
+    TOKENS,
+    Floats,
+    Ints,
+    anchored,
+    measure,
+    reach,
+)
 from appliance.search.pareto import front, hypervolume
 from appliance.search.runner import VARIANCE, Runner
 from appliance.search.standings import estimate
+from appliance.search.twins import originals
 
 TERMS = ("quality", "robustness", "cost", "latency", "variance")
 """In the order of a runner's measures."""
@@ -38,6 +49,8 @@ class Board:
     measured: NDArray[np.bool_]
     usable: NDArray[np.bool_]
     """Measured and not closed."""
+    twin: NDArray[np.bool_]
+    """It has answered just as an earlier node has, and is no cheaper and no nearer to a limit or gate."""
 
     @property
     def feasible(self) -> NDArray[np.bool_]:
@@ -72,21 +85,26 @@ def board(course: Course, runners: Sequence[Runner]) -> Board:
     weights = np.array([getattr(scorer.weights, term) for term in TERMS])
     measured = np.array([runner.depth > 0 for runner in runners])
     terms, errors = np.zeros((2, len(runners), len(TERMS)))
-    terms[measured], errors[measured] = _terms(course, [runner for runner in runners if runner.depth])
+    original = originals(course, runners)
+    rows = (measured.cumsum() - 1)[original[measured]]
+    terms[measured], errors[measured] = _terms(course, [runner for runner in runners if runner.depth], rows)
     violation = np.array([runner.breach for runner in runners])
     limits = {TOKENS: scorer.limits.max_tokens_per_item, SECONDS: scorer.limits.max_seconds_per_item}
     for column, limit in limits.items():
         if limit:
             usage = np.array([runner.progress[-1, column] if runner.depth else 0.0 for runner in runners])
             violation += np.maximum(usage / limit - 1, 0.0).round(9)
+    score = terms @ weights - [penalty(scorer.weights, runner) for runner in runners]
+    no_better = (score <= score[original] + 1e-9) & (violation >= violation[original])
     return Board(
         weights=weights,
         terms=terms,
-        score=terms @ weights - [penalty(scorer.weights, runner) for runner in runners],
+        score=score,
         error=errors @ np.abs(weights),
         violation=violation,
         measured=measured,
         usable=measured & [not runner.closed for runner in runners],
+        twin=no_better & (original != np.arange(len(runners))),
     )
 
 
@@ -94,7 +112,9 @@ def penalty(weights: Weights, runner: Runner) -> float:
     return _PENALTY * reach(weights) * runner.regression
 
 
-def regression(course: Course, runner: Runner, baseline: Readings) -> tuple[float, float]:
+def regression(
+    course: Course, runner: Runner, baseline: Readings, errors: float = 1.0
+) -> tuple[float, float]:
     """`Runner.regression` and `Runner.breach`. The baseline must have run the runner's gated blocks."""
     lost = breach = 0.0
     for part in course.parts:
@@ -109,15 +129,18 @@ def regression(course: Course, runner: Runner, baseline: Readings) -> tuple[floa
             without = other.without[:, QUALITY] - own.without[:, QUALITY]
         else:
             drop, tolerance, without = part.min_quality - own.value[QUALITY], 0.0, own.without[:, QUALITY]
-        # One standard error of the value on all the gate's blocks, which is 0 once all have been read.
+        # The standard error of the value on all the gate's blocks, which is 0 once all have been read.
         variance = (len(blocks) - 1) * np.var(without) + 1 / max(own.distinct, 1) ** 2
-        clear = round(float(drop - math.sqrt(variance * (1 - len(blocks) / (part.front + part.back)))), 9)
+        error = math.sqrt(variance * (1 - len(blocks) / (part.front + part.back)))
+        clear = round(float(drop - errors * error), 9)
         lost += max(clear, 0.0)
         breach += max(clear - tolerance, 0.0)
     return lost, breach
 
 
-def _terms(course: Course, runners: Sequence[Runner]) -> tuple[Floats, Floats]:
+def _terms(course: Course, runners: Sequence[Runner], original: Ints) -> tuple[Floats, Floats]:
+    """Twins stay out of the fit, where they would make every node's noise look small."""
+    fitted, rows = np.unique(original, return_inverse=True)
     depths = np.array([runner.depth for runner in runners])
     latest = np.array([runner.progress[-1] for runner in runners])
     terms, errors = np.zeros((2, *latest.shape))
@@ -125,7 +148,8 @@ def _terms(course: Course, runners: Sequence[Runner]) -> tuple[Floats, Floats]:
         scores = np.zeros((len(runners), depths.max()))
         for row, runner in zip(scores, runners, strict=True):
             row[: runner.depth] = runner.leg_scores(column)
-        terms[:, column], errors[:, column] = estimate(scores, depths, course.legs, course.items[1])
+        mean, error = estimate(scores[fitted], depths[fitted], course.legs, course.items[1])
+        terms[:, column], errors[:, column] = mean[rows], error[rows]
 
     # Where a node has gone further than the baseline, the deepest node shows how the items' lengths changed.
     baseline, deepest = runners[0].progress, runners[int(depths.argmax())].progress

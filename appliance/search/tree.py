@@ -6,9 +6,11 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from appliance.schema.tree import Stage, StageLog, Tree
+from appliance.schema.verdict import Comparison
 from appliance.search.ablation import ablate, catch_up, contributions, matches
 from appliance.search.briefing import Situation
 from appliance.search.budget import whole_exam
+from appliance.search.changes import edited
 from appliance.search.confirm import confirm
 from appliance.search.field import Field, Proposal
 from appliance.search.growth import EXPLORE, REFINE, entry_depth, grow
@@ -18,8 +20,12 @@ from appliance.search.mutations import roots
 from appliance.search.preferences import preferences
 from appliance.search.proposals import Proposer, Source
 from appliance.search.racing import FIRST_LOOK_SHARE, first_look, race
+from appliance.search.rivals import in_doubt, open_rivals, settle, with_the_leaders_settings
+from appliance.search.runner import Runner
+from appliance.search.twins import same_so_far
 from appliance.search.verdict import compare
 
+_SETTLE_SHARE = 0.25
 _ABLATE_SHARE = 0.1
 _WAITING = {"status": "open", "note": "not run yet"}
 
@@ -54,6 +60,8 @@ class _Search:
         self.proposer = Proposer(self.field, sources, self.situation)
         self.grows = bool(problem.expanders or sources)
         self.baseline = self.winner = self.field.runners[0]
+        self.named = [self.baseline]
+        """The nodes that stand for the spec's models."""
         self.stages: list[StageLog] = []
         self.history: list[Situation] = []
 
@@ -68,21 +76,39 @@ class _Search:
             self._stage("ablate", self._ablate)
         if matches(field, baseline, self.winner):
             self.winner = baseline
-        tree, winner = self._tree(), self.winner
+        tree, sealed = self._tree(), any(part.weight and part.back for part in self.problem.exam.parts)
         learnt = preferences(field, tree.nodes, self.history) if self.history else None
-        if winner is baseline:
-            return Found(tree, None, None, baseline.readings, None, learnt)
+        runner_up = self._challenger() if self.winner is baseline and sealed else None
+        finalist = runner_up if self.winner is baseline else self.winner
+        if finalist is None:
+            doubts = open_rivals(field, self.named, baseline)
+            return Found(tree, None, None, baseline.readings, None, learnt, open_rivals=doubts)
 
-        before, after, comparison = dict(baseline.readings), dict(winner.readings), None
-        if any(part.weight and part.back for part in self.problem.exam.parts):
+        before, after = dict(baseline.readings), dict(finalist.readings)
+        comparison: Comparison | None = None
+        if sealed:
             start = self._enter("confirm")
-            cells, ended = confirm(field, winner)
+            cells, ended = confirm(field, finalist)
             self._log(start, ended)
-            tree = tree.model_copy(update={"stages": tuple(self.stages)})
             if cells:
-                before, after = ({cell: arm.readings[cell] for cell in cells} for arm in (baseline, winner))
+                before, after = ({cell: arm.readings[cell] for cell in cells} for arm in (baseline, finalist))
                 comparison = compare(self.problem.exam, before, after)
-        return Found(tree, winner.candidate, comparison, before, after, learnt)
+        switched = comparison is not None and comparison.verdict == "switch"
+        won = finalist if switched else self.winner
+        first = baseline if comparison and not switched else won
+        doubts = open_rivals(field, self.named, first, *((baseline, finalist) if comparison else ()))
+        tree = tree.model_copy(
+            update={"stages": tuple(self.stages), "winner": won.id, "finalist": finalist.id}
+        )
+        return Found(tree, finalist.candidate, comparison, before, after, learnt, bool(runner_up), doubts)
+
+    def _challenger(self) -> Runner | None:
+        """Who is set against a baseline that leads: a model that is still in doubt, or else the next best."""
+        board, runners = self.field.board, self.field.runners
+        ranked = [runners[node] for node in np.argsort(-board.score.round(9), kind="stable") if node]
+        unlike = (runner for runner in ranked if not same_so_far(runner, self.baseline))
+        order = (*in_doubt(self.field, self.named, self.baseline), *unlike)
+        return next((one for one in order if board.feasible[one.id] and not board.twin[one.id]), None)
 
     def situation(self) -> Situation:
         return Situation(self.problem, self.sketch(), self.field.stage)
@@ -115,6 +141,7 @@ class _Search:
             if not self.baseline.depth:
                 raise
             field.out_of_time, ended = True, "time ran out"
+            field.rescore()
         self._log(start, ended)
 
     def _enter(self, stage: Stage) -> tuple[int, int]:
@@ -144,20 +171,33 @@ class _Search:
         for run_id, winner in self.problem.starts.items():
             field.add(Proposal(0, winner, "earlier_winner", "earlier_run", f"It won in the run {run_id}."))
         for rival in roots(self.problem):
-            field.add(Proposal(0, rival, "model_swap", "spec"))
-        if self.grows:
-            return grow(field, self.proposer, EXPLORE)
+            runner = field.add(Proposal(0, rival, "model_swap", "spec"))
+            if rival == edited(self.problem.baseline, "model", rival.model):
+                self.named.append(runner)
         field.lab.enter("explore", len(field.runners))
+        if self.grows:
+            if len(self.named) > 1:
+                share, fresh = int(_SETTLE_SHARE * (field.spent + field.left())), field.waiting()
+                field.advance(fresh, np.full(len(fresh), entry_depth(field)))
+                settle(field, self.named, share - field.spent, twins=False)
+                field.settling = field.spent
+            return grow(field, self.proposer, EXPLORE)
         settled = race(field, field.unspent())
+        settle(field, self.named, field.left())
         self._finish_ranking(field.board.leader)
         return "the lead was settled" if settled else "its share was spent"
 
     def _refine(self) -> str:
         field = self.field
+        if "model_swap" in self.problem.expanders:
+            self.named += with_the_leaders_settings(field, self.named)
         ended = grow(field, self.proposer, REFINE)
+        settle(field, self.named, field.left() - int(_ABLATE_SHARE * (field.spent + field.left())))
         unclaimed = field.left() - int(_ABLATE_SHARE * (field.spent + field.left()))
         # Where growth stalled early, telling near-equals apart is not worth all that it left over.
         race(field, max(0, min(unclaimed, field.spent)))
+        if field.board.leader == 0:
+            settle(field, self.named, field.left())
         if field.board.leader == 0:
             self._finish_ranking(0)
         return ended

@@ -95,13 +95,6 @@ def test_a_plain_race_keeps_each_models_requests_together(desk):
     assert (ranking["verdict"], ranking["delta"], ranking["best"]["model"]) == (None, None, "large")
 
 
-def test_a_baseline_that_wins_leaves_the_sealed_blocks_shut(desk):
-    desk.evalset(rows=tickets(300))
-    summary = desk.run(mode="v2", model=desk.ollama.uri("large"), models=["small"], search={"expanders": []})
-    assert (summary["verdict"], summary["delta"], summary["best"]["model"]) == ("keep", None, "large")
-    assert max(row["block"] for row in desk.samples(summary)) < 42
-
-
 def test_a_node_that_the_server_rejects_is_closed_and_the_tree_goes_on(stocked):
     sound = stocked.ollama.script
     stocked.ollama.script = lambda r: (400, {"error": "no"}) if r["model"] == "large" else sound(r)

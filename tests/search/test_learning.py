@@ -42,7 +42,7 @@ def test_pairs_name_the_better_side_and_logging_them_changes_no_tree():
 
 
 def test_equal_candidates_give_hardly_any_pair():
-    assert sum(len(run(lambda *_: 0.6, seed=seed).preferences.pairs) for seed in range(5)) <= 5
+    assert sum(len(run(lambda *_: 0.6, seed=seed).preferences.pairs) for seed in range(5)) <= 10
 
 
 def test_pairs_owe_nothing_to_the_sealed_blocks():

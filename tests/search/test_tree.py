@@ -6,23 +6,33 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appliance.schema.candidate import Candidate, ModelRef, Retrieval
+from appliance.schema.candidate import Candidate, ModelRef, Options, Retrieval
 from appliance.schema.errors import BadInput
 from appliance.schema.exam import Exam
 from appliance.schema.manifest import Blocks
 from appliance.schema.spec import Limits, Scorer, Weights
-from appliance.schema.tally import Fault
+from appliance.schema.tally import Cell, Fault
 from appliance.schema.tree import Tree
 from appliance.search.budget import default_requests, least_requests
 from appliance.search.changes import differences, edited
 from appliance.search.field import Proposal
 from appliance.search.lab import OutOfTime, Rejected
 from appliance.search.tree import search
-from benchmarks import simulate
-from benchmarks.worlds import BASELINE, EXPANDERS, SimulatedLab, demo_accuracy, landscape, open_problem, part
+from benchmarks import rivals, simulate
+from benchmarks.worlds import (
+    BASELINE,
+    EXPANDERS,
+    SimulatedLab,
+    demo_accuracy,
+    exam_of,
+    landscape,
+    open_problem,
+    part,
+)
 
 EXAM = Exam(parts=(part(300),))
 RIVALS = tuple(ModelRef(name=name) for name in ("poor", "good", "fair"))
+CRAMPED = {BASELINE.model.uri: Options(max_tokens=256, num_ctx=4096)}
 GATE = part(200, holdout=0, id="gate", weight=0, gated=True)
 
 
@@ -152,6 +162,59 @@ def test_a_candidate_that_answers_as_the_baseline_does_never_opens_the_seal():
     assert not sealed_readers(lab)
 
 
+def test_twins_are_paid_for_only_until_they_are_known():
+    found, lab = run(lambda *_: 0.6, requests=3000, lab=lambda *given: SimulatedLab(*given, alike=1))
+    assert np.median([node.items for node in found.tree.nodes]) == 30
+    assert {node.note for node in found.tree.nodes[1:]} == {"it scores just as an earlier node does"}
+    assert lab.requests < 2000
+
+
+def test_a_twin_that_is_cheaper_still_wins_on_cost():
+    exam = Exam(parts=EXAM.parts, scorer=Scorer(weights=Weights(quality=1, cost=-1)))
+    baseline = edited(BASELINE, "retrieval", Retrieval(corpus="kb"))
+    found, _ = run(lambda *_: 0.6, exam, lab=lambda *given: SimulatedLab(*given, alike=1), baseline=baseline)
+    assert (found.finalist.retrieval, found.comparison.verdict) == (None, "switch")
+
+
+@pytest.mark.parametrize("redrawn", [0, 0.1])
+def test_the_better_of_three_models_is_not_lost_among_idle_tweaks(redrawn):
+    counts = rivals.outcomes(300, 0.1, redrawn, 15)
+    assert counts["finalist"] >= 13
+    assert counts["keep"] == 0
+
+
+def test_a_baseline_that_leads_still_meets_its_best_challenger():
+    found, _ = run(by_model, expanders=(), baseline=Candidate(model=RIVALS[1]), rivals=RIVALS)
+    assert (found.finalist.model.name, found.runner_up, found.comparison.verdict) == ("fair", True, "keep")
+    assert (found.tree.winner, found.tree.finalist, found.open_rivals) == (0, 2, ())
+
+
+def test_a_model_that_was_not_ruled_out_is_named():
+    def accuracy(candidate, benchmark):
+        return 0.1 if candidate.model.name == "poor" else 0.6
+
+    found, _ = run(accuracy, exam_of(part(300)), 500, expanders=(), rivals=RIVALS)
+    (rival,) = found.open_rivals
+    assert {rival.model, found.finalist.model.name} == {"good", "fair"}
+    assert rival.delta.high > 0.02
+
+
+def test_a_tweak_that_helps_one_model_is_given_to_those_that_it_had_hidden():
+    def accuracy(candidate, benchmark):
+        return by_model(candidate, benchmark) if candidate.retrieval else 0.0
+
+    found, _ = run(accuracy, requests=1500, rivals=RIVALS)
+    assert (found.finalist.model.name, found.comparison.verdict) == ("good", "switch")
+
+
+def test_a_node_shows_its_own_share_of_the_items_that_it_met():
+    found, lab = run(rivals=RIVALS)
+    for node in found.tree.nodes:
+        right = sum(lab.tally(node.candidate, Cell("set", block)).sums[0] for block in range(node.items // 5))
+        assert node.quality.estimate == pytest.approx(right / node.items)
+        assert node.quality.low < node.quality.high
+
+
 def test_changes_that_add_nothing_are_shed():
     found, _ = run(
         lambda candidate, _: 0.9 if candidate.retrieval else 0.1,
@@ -225,13 +288,16 @@ def test_a_node_just_over_a_limit_does_not_end_the_race_for_the_others():
 
 def test_the_score_is_the_weighted_terms_anchored_to_the_baseline():
     weights = Weights(quality=1, robustness=0.6, cost=-0.3, latency=-0.1, variance=-0.2)
-    found, lab = run(landscape(0), Exam(parts=EXAM.parts, seeds=(0, 1), scorer=Scorer(weights=weights)), 5000)
+    found, lab = run(
+        landscape(0), Exam(parts=(part(30),), seeds=(0, 1), scorer=Scorer(weights=weights)), 3000
+    )
+    assert max(node.items for node in found.tree.nodes) == 20
     for node in found.tree.nodes:
         tokens = lab.tokens(node.candidate)
         assert node.terms.cost == pytest.approx(tokens / (tokens + 100))
-        assert node.score == pytest.approx(
-            sum(weight * getattr(node.terms, name) for name, weight in weights)
-        )
+        if node.items == 20:
+            terms = sum(weight * getattr(node.terms, name) for name, weight in weights)
+            assert node.score == pytest.approx(terms, abs=0.02)
         assert node.terms.variance == 0 or node.candidate.decoding.temperature
     assert any(node.terms.variance for node in found.tree.nodes)
 
@@ -244,7 +310,7 @@ def test_nothing_is_spent_on_a_change_that_cannot_alter_an_answer():
     for node in found.tree.nodes:
         decoding = node.candidate.decoding
         assert (node.candidate.patch, decoding.constrained) == (patched.patch, False)
-        assert decoding.temperature or decoding.top_p == 1
+        assert decoding.temperature or decoding.top_p is None
     found, lab = run(expanders=("top_p", "top_k", "chunk_size"))
     assert (len(found.tree.nodes), found.tree.stages[1].ended) == (1, "no untried candidate was left")
     assert lab.requests <= 60
@@ -262,13 +328,13 @@ def failing(fault, when):
 @pytest.mark.parametrize(
     ("fault", "when"),
     [
-        (Fault.CONTEXT_OVERFLOW, lambda c: c.retrieval and c.decoding.num_ctx <= 4096),
+        (Fault.CONTEXT_OVERFLOW, lambda c: c.retrieval and (c.decoding.num_ctx or 4096) <= 4096),
         (Fault.CONTEXT_OVERFLOW, lambda c: c.retrieval and c.retrieval.top_k > 1),
         (Fault.TOKEN_CAP, lambda c: c.retrieval and (c.decoding.max_tokens or 256) < 2000),
     ],
 )
 def test_a_failing_node_is_closed_and_its_repair_can_win(fault, when):
-    found, _ = run(lab=failing(fault, when), expanders=("rag_toggle", "temperature"))
+    found, _ = run(lab=failing(fault, when), expanders=("rag_toggle", "temperature"), deployed=CRAMPED)
     assert (found.tree.nodes[1].status, found.tree.nodes[1].note) == (
         "closed",
         f"most items ended in {fault}",
@@ -278,7 +344,10 @@ def test_a_failing_node_is_closed_and_its_repair_can_win(fault, when):
 
 
 def test_repairs_that_do_not_help_stop():
-    found, _ = run(lab=failing(Fault.TOKEN_CAP, lambda c: not c.retrieval and not c.decoding.constrained))
+    found, _ = run(
+        lab=failing(Fault.TOKEN_CAP, lambda c: not c.retrieval and not c.decoding.constrained),
+        deployed=CRAMPED,
+    )
     assert sum(node.mutation == "repair" for node in found.tree.nodes) == 2
     assert found.finalist.retrieval
 

@@ -198,6 +198,11 @@ def test_a_lost_class_blocks_a_switch_unless_it_is_accepted():
     assert (found.verdict, found.losses[0].accepted) == ("switch", True)
 
 
+@pytest.mark.parametrize("classes", [6, 77])
+def test_the_guard_on_classes_seldom_blocks_an_even_gain(classes):
+    assert simulate.blocked_gains(classes, 300, 0.4, 100) <= 0.05
+
+
 def test_a_loss_in_one_block_is_not_clear_however_many_related_items_it_holds():
     before = classed(0, 0) | classed(0, 0, 1, items=20, blocks=1)
     after = classed(1, 1) | classed(1, 1, 0, items=20, blocks=1)
