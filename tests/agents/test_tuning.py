@@ -26,7 +26,7 @@ from tests.desk import tickets
 from tests.planning_agents import planned, retrieval_helps, searched
 
 SEARCH = {"retrieval": {"corpus": "solved", "embedding_model": "embedder"}}
-RUNS = 11
+RUNS = 15
 
 
 def stock(desk, purpose="training", runs=RUNS, name="tickets"):
