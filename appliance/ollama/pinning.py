@@ -1,11 +1,11 @@
 """Tying a model's name to its digest, and checking later that the tie holds."""
 
-import json
 import re
 from collections.abc import Callable, Mapping, Sequence
 from typing import Any, NamedTuple, TypeVar
 
 from appliance.ollama.client import Client
+from appliance.ollama.parameters import read_parameters
 from appliance.ollama.prefixes import prefixes
 from appliance.ollama.wire import release
 from appliance.schema.documents import near_miss
@@ -18,7 +18,6 @@ OLDEST_OLLAMA = (0, 12, 11)
 """Older servers ignore `truncate`, `shift` or `logprobs` without a word."""
 
 _CLOUD_TAG = re.compile(r":([^/:]*-)?cloud$", re.I)
-_PARAMETER = re.compile(r"^(\w+)[ \t]+(true|false|-?\d[\d.e+-]*)[ \t]*$", re.M)
 _STAND_IN = "(not stored, since the Modelfile quotes items that are not public)"
 
 Result = TypeVar("Result")
@@ -47,7 +46,7 @@ def pin(endpoint: str, name: str, grant: str = "") -> Pin:
             if _forwarded(entry) or _forwarded(shown := client.describe("show", {"model": name})):
                 raise _cloud(name)
             info, thinking = shown.get("model_info") or {}, _thinking(shown)
-            parameters = shown.get("parameters") or ""
+            parameters = read_parameters(shown.get("parameters") or "")
             parent = (shown.get("details") or {}).get("parent_model")
             return Pin(
                 name=name,
@@ -56,8 +55,9 @@ def pin(endpoint: str, name: str, grant: str = "") -> Pin:
                 endpoints=(endpoint,),
                 capabilities=shown.get("capabilities") or (),
                 context_length=_context_length(info),
-                stop=_stop_strings(parameters),
-                parameters=_numbers(parameters),
+                stop=parameters.pop("stop", ()),
+                # Ollama lists them in a new order each time.
+                parameters=tuple(sorted(parameters.items())),
                 **_texts(shown),
                 think_values=thinking.get("values") or (),
                 think_default=thinking.get("default"),
@@ -165,17 +165,3 @@ def _thinking(shown: Mapping[str, Any]) -> Mapping[str, Any]:
     return shown.get("thinking") or (
         {"values": ("low", "medium", "high"), "default": "medium"} if levelled else {}
     )
-
-
-def _numbers(parameters: str) -> tuple[tuple[str, bool | int | float], ...]:
-    """Ollama lists them in a new order each time, and writes a large whole number as 1e+06."""
-    found = {name: json.loads(text) for name, text in _PARAMETER.findall(parameters)}
-    return tuple(
-        sorted((name, int(v) if type(v) is float and v.is_integer() else v) for name, v in found.items())
-    )
-
-
-def _stop_strings(parameters: str) -> tuple[str, ...]:
-    quoted = re.findall(r'^stop\s+(".*")\s*$', parameters, re.M)
-    # Go quotes control characters as \xNN, which JSON writes as \u00NN.
-    return tuple(json.loads(re.sub(r"(?<!\\)\\x", r"\\u00", string)) for string in quoted)

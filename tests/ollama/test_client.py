@@ -222,7 +222,7 @@ def test_real_ollama_reports_each_fault_as_we_expect(real_ollama, chat_model, em
     capped = ask(real_ollama, chat_model, story, max_tokens=1, options={"alternatives": 20})
     assert capped.fault is Fault.TOKEN_CAP
     assert len(capped.alternatives[0]) == 20
-    looping = {"schema": {"type": "string", "pattern": "^é{300}$"}}
+    looping = {"schema": {"type": "string", "pattern": "^7{300}$"}}
     assert ask(real_ollama, chat_model, max_tokens=400, options=looping).fault is Fault.REPETITION
     with Client(real_ollama) as client, pytest.raises(TooLong):
         client.embed(pin(real_ollama, embed_model), ["word " * 2000], 512)
