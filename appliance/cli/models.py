@@ -1,5 +1,6 @@
 """`appliance models`."""
 
+import sys
 from typing import Annotated
 
 import typer
@@ -77,6 +78,40 @@ def import_(
         show(
             f"{name} is ready. Start Ollama with `appliance models serve`, and in a spec write model: {name}"
         )
+
+
+@app.command()
+def token(
+    endpoint: Annotated[
+        str | None, typer.Argument(metavar="[URL]", help="With none, list the endpoints that have one.")
+    ] = None,
+    remove: Annotated[bool, typer.Option("--remove", help="Forget the endpoint's token.")] = False,
+) -> None:
+    """Keep a bearer token, typed or piped in, for an Ollama behind a proxy."""
+    from getpass import getpass
+
+    from appliance.ollama import tokens
+    from appliance.ollama.server import checked_endpoint
+
+    if endpoint is None and not remove:
+        show_table(("endpoint",), [(one,) for one in tokens.endpoints()], "No tokens are kept here.")
+        return
+    url = checked_endpoint(endpoint or "", "URL")
+    if server_url():
+        say("This is for this machine alone. Run it on the server and on its workers too.")
+    if remove:
+        tokens.keep(url, None)
+        show(f"The token for {url} is removed.")
+        return
+    given = (
+        getpass("Token: ")
+        if sys.stdin.isatty()
+        else sys.stdin.buffer.read(10_000).decode("utf-8-sig", "replace")
+    )
+    tokens.keep(url, given.strip().removeprefix("Bearer "))
+    show(f"Requests to {url} now carry the token.")
+    if url.startswith("http:"):
+        say("Without https, whoever can read the network on the way there can read the token.")
 
 
 @app.command()

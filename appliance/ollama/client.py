@@ -13,6 +13,7 @@ from typing import Any
 import httpx
 
 from appliance.ollama.reply import Reply
+from appliance.ollama.tokens import authorization
 from appliance.ollama.wire import Looping, Messages, TooLong, chat_body, content_of, faulted, reply_of
 from appliance.schema.candidate import Decoding
 from appliance.schema.failure import Failed, Failure
@@ -55,7 +56,7 @@ class Client:
         self.allowance = allowance or Allowance()
         self._http = httpx.Client(
             base_url=endpoint,
-            headers={"Authorization": f"Bearer {grant}"} if grant else {},
+            headers=authorization(endpoint, grant),
             timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
             # A proxy named in the environment would be an endpoint that no policy has allowed.
             trust_env=False,

@@ -10,8 +10,10 @@ from typing import Any
 import httpx
 
 from appliance.ollama.checkpoint import Checkpoint
+from appliance.ollama.tokens import authorization
 from appliance.schema.base import Frozen
 from appliance.schema.errors import ApplianceError, BadInput
+from appliance.schema.failure import Failure
 from appliance.schema.grant import full_name
 
 
@@ -28,10 +30,8 @@ class HeldModel(Frozen):
 
 def held_models(endpoint: str, grant: str | None = None) -> list[HeldModel]:
     """The endpoint's models, by name. A gateway asks for a grant."""
-    with _client(endpoint, timeout=30) as client:
-        reply = _checked(
-            client.get("/api/tags", headers={"Authorization": f"Bearer {grant}"} if grant else {})
-        )
+    with _client(endpoint, timeout=30, grant=grant) as client:
+        reply = _checked(client.get("/api/tags"))
     try:
         return sorted(map(_held, reply.json()["models"] or ()), key=lambda model: model.name)
     except (ValueError, KeyError, TypeError, AttributeError):
@@ -51,6 +51,7 @@ def create_model(endpoint: str, name: str, checkpoint: Checkpoint, settings: Map
     with _client(endpoint, timeout=None) as client:
         blobs = {inside: _upload(client, path) for inside, path in checkpoint.files.items()}
         reply = client.post("/api/create", json=body | {"files": blobs})
+    _admitted(reply)
     if reply.is_error:
         raise BadInput(f'Ollama could not make "{name}": {_cause(reply)}. {_remedy(checkpoint)}')
 
@@ -92,11 +93,17 @@ def _upload(client: httpx.Client, path: Path) -> str:
 
 
 @contextmanager
-def _client(endpoint: str, timeout: float | None) -> Iterator[httpx.Client]:
+def _client(endpoint: str, timeout: float | None, grant: str | None = None) -> Iterator[httpx.Client]:
     secure = endpoint.startswith("https:")
     limits = httpx.Timeout(timeout, connect=10)
     try:
-        with httpx.Client(base_url=endpoint, timeout=limits, trust_env=secure, verify=secure) as client:
+        with httpx.Client(
+            base_url=endpoint,
+            headers=authorization(endpoint, grant),
+            timeout=limits,
+            trust_env=secure,
+            verify=secure,
+        ) as client:
             yield client
     except httpx.TransportError as error:
         raise ApplianceError(
@@ -104,7 +111,14 @@ def _client(endpoint: str, timeout: float | None) -> Iterator[httpx.Client]:
         ) from None
 
 
+def _admitted(reply: httpx.Response) -> None:
+    """A proxy's own words are left out, because they may quote the token."""
+    if reply.status_code in (401, 403):
+        raise ApplianceError(f"Cannot use {reply.url}: {Failure.DENIED.advice}.")
+
+
 def _checked(reply: httpx.Response) -> httpx.Response:
+    _admitted(reply)
     if not reply.is_success:
         raise ApplianceError(f"{reply.url} answered: {_cause(reply)}. Check that this is Ollama's address.")
     return reply

@@ -9,6 +9,7 @@ import aiohttp
 
 from appliance.ollama.client import Allowance
 from appliance.ollama.reply import Reply
+from appliance.ollama.tokens import authorization
 from appliance.ollama.wire import Looping, TooLong, content_of, faulted, finished, reply_of
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import CHARACTERS_PER_TOKEN, Pin
@@ -88,7 +89,7 @@ class Line:
                 "GET" if body is None else "POST",
                 f"{endpoint}/api/{route}",
                 json=body,
-                headers={"Authorization": f"Bearer {self._grant()}"},
+                headers=authorization(endpoint, self._grant()),
                 allow_redirects=False,
             ) as response:
                 yield response

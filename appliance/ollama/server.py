@@ -14,6 +14,7 @@ from urllib.parse import urlsplit
 import httpx
 from pydantic import TypeAdapter, ValidationError
 
+from appliance.ollama.tokens import authorization
 from appliance.schema.candidate import Endpoint
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.store.home import cache
@@ -154,7 +155,14 @@ def _answers(endpoint: str) -> bool:
     try:
         # Building a TLS context takes longer than the request, so plain HTTP goes without.
         secure = endpoint.startswith("https:")
-        reply = httpx.get(f"{endpoint}/api/version", timeout=3, trust_env=secure, verify=secure).json()
+        headers = authorization(endpoint)
+        response = httpx.get(
+            f"{endpoint}/api/version", headers=headers, timeout=3, trust_env=secure, verify=secure
+        )
+        if response.status_code in (401, 403):
+            # The user's server is there, behind a proxy. Starting our own would hide that it wants a token.
+            return True
+        reply = response.json()
     except (httpx.HTTPError, httpx.InvalidURL, ValueError):
         return False
     return isinstance(reply, dict) and "version" in reply

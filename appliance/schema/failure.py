@@ -46,7 +46,10 @@ _ADVICE = {
     Failure.SERVER_ERROR: "Ollama answers with a server error. Its own log gives the cause",
     Failure.UNFINISHED: "Ollama breaks off its replies. Its log gives the cause. A restart often helps",
     Failure.BAD_REPLY: "the reply is not Ollama's. Check that the URL is an Ollama server",
-    Failure.DENIED: "the endpoint denies access. Check the gateway or proxy before it",
+    Failure.DENIED: (
+        "the endpoint denies access. Check the gateway or proxy before it. If that wants a token, "
+        "run `appliance models token URL` on each machine that contacts it"
+    ),
     Failure.REJECTED: "Ollama rejects this configuration. Check the decoding options against the model",
     Failure.OUT_OF_MEMORY: "the model does not fit in memory. Lower decoding.num_ctx, or free the GPU",
     Failure.MODEL_MISSING: "the model is no longer on the endpoint. Pull it again",

@@ -7,7 +7,7 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from appliance.fleet.stack.service import Service, listens, status
-from appliance.store.home import cache
+from appliance.store.home import cache, home
 
 _APPLIANCE = (sys.executable, "-P", "-m", "appliance")
 _FOR_DOWNLOADS = ("APPLIANCE_CONDA_CHANNEL", "SSL_CERT_FILE")
@@ -46,7 +46,8 @@ class Gateway(_Part):
     name = "gateway"
 
     def __init__(self, folder: Path, upstream: str, key: Path) -> None:
-        super().__init__(folder)
+        # The user's home, for the token that a proxy before Ollama may want.
+        super().__init__(folder, {"APPLIANCE_HOME": str(home())})
         self.upstream, self._key = upstream, key
 
     def command(self) -> list[str | Path]:
