@@ -52,7 +52,7 @@ class Field:
         self.steps: list[Step] = []
         self.spent = self.rounds = 0
         self.settling = 0
-        """The requests that went to the named models, before any was tweaked."""
+        """The requests that went to telling the named models apart. The stages share the rest."""
         self.out_of_time = False
         self.before_round: Callable[[], None] = lambda: None
         self.before_batch: Callable[[], None] = lambda: None

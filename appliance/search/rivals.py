@@ -19,18 +19,21 @@ _SURE_ERRORS = 2.0
 """A model that misses a gate by this many standard errors is ruled out."""
 
 
-def settle(field: Field, named: Sequence[Runner], budget: int, twins: bool = True) -> None:
+def settle(field: Field, named: Sequence[Runner], budget: int, plain: bool = False) -> None:
     """Run the leader and the models that may yet beat it, twice as far in each round, within the budget.
 
-    Without `twins`, a model that has answered just as the leader has is left where it is.
+    With `plain`, the best of `named` is the leader, and a model that has scored just as it has waits:
+    models that all fail on a bare prompt can only be told apart after a tweak.
     """
     stop = field.spent + budget
     while True:
-        leader, spent = field.runners[field.board.leader], field.spent
+        board, spent = field.board, field.spent
+        feasible = [runner for runner in named if plain and runner.depth and board.feasible[runner.id]]
+        leader = max(feasible, key=lambda runner: board.score[runner.id], default=field.runners[board.leader])
         rivals = [
             rival
             for rival in in_doubt(field, named, leader, LEAST_BLOCKS)
-            if rival.depth and not rival.closed and (twins or not are_twins(field.course, rival, leader))
+            if rival.depth and not rival.closed and not (plain and are_twins(field.course, rival, leader))
         ]
         unread = [runner for runner in (leader, *rivals) if runner.depth < field.course.legs]
         if rivals and unread:
@@ -50,12 +53,18 @@ def in_doubt(field: Field, named: Sequence[Runner], first: Runner, blocks: int =
     return sorted(doubted, key=lambda runner: -field.board.score[runner.id] if runner.depth else 1e9)
 
 
-def with_the_leaders_settings(field: Field, named: Sequence[Runner]) -> list[Runner]:
-    """Where tweaks have clearly helped one model, new nodes that give them to the models still in doubt."""
+def clearly_tweaked(field: Field, named: Sequence[Runner]) -> Runner | None:
+    """The plain node of the leader's model, if the leader is clearly better than that."""
     leader = field.runners[field.board.leader]
-    plain = next((runner for runner in named if runner.candidate.model == leader.candidate.model), None)
-    if plain is None or difference(field.problem.exam, plain.readings, leader.readings).interval().low <= 0:
-        return []
+    plain = next((runner for runner in named if runner.candidate.model == leader.candidate.model), leader)
+    return (
+        plain if difference(field.problem.exam, plain.readings, leader.readings).interval().low > 0 else None
+    )
+
+
+def with_the_leaders_settings(field: Field, named: Sequence[Runner], plain: Runner) -> list[Runner]:
+    """New nodes for the models that may be better than `plain`, the leader's model without its tweaks."""
+    leader = field.runners[field.board.leader]
     rivals = [rival for rival in in_doubt(field, named, plain) if rival.depth]
     return [
         field.add(Proposal(leader.id, edited(leader.candidate, "model", rival.candidate.model), "model_swap"))

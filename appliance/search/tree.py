@@ -20,12 +20,14 @@ from appliance.search.mutations import roots
 from appliance.search.preferences import preferences
 from appliance.search.proposals import Proposer, Source
 from appliance.search.racing import FIRST_LOOK_SHARE, first_look, race
-from appliance.search.rivals import in_doubt, open_rivals, settle, with_the_leaders_settings
+from appliance.search.rivals import clearly_tweaked, in_doubt, open_rivals, settle, with_the_leaders_settings
 from appliance.search.runner import Runner
 from appliance.search.twins import same_so_far
 from appliance.search.verdict import compare
 
 _SETTLE_SHARE = 0.25
+_SETTLE_AGAIN_SHARE = 0.6
+"""Of what is left, where no tweak has clearly helped, so that the choice of model is the question."""
 _ABLATE_SHARE = 0.1
 _WAITING = {"status": "open", "note": "not run yet"}
 
@@ -179,7 +181,7 @@ class _Search:
             if len(self.named) > 1:
                 share, fresh = int(_SETTLE_SHARE * (field.spent + field.left())), field.waiting()
                 field.advance(fresh, np.full(len(fresh), entry_depth(field)))
-                settle(field, self.named, share - field.spent, twins=False)
+                settle(field, self.named, share - field.spent, plain=True)
                 field.settling = field.spent
             return grow(field, self.proposer, EXPLORE)
         settled = race(field, field.unspent())
@@ -189,8 +191,12 @@ class _Search:
 
     def _refine(self) -> str:
         field = self.field
-        if "model_swap" in self.problem.expanders:
-            self.named += with_the_leaders_settings(field, self.named)
+        if not (plain := clearly_tweaked(field, self.named)):
+            before = field.spent
+            settle(field, self.named, int(_SETTLE_AGAIN_SHARE * field.left()), plain=True)
+            field.settling += field.spent - before
+        elif "model_swap" in self.problem.expanders:
+            self.named += with_the_leaders_settings(field, self.named, plain)
         ended = grow(field, self.proposer, REFINE)
         settle(field, self.named, field.left() - int(_ABLATE_SHARE * (field.spent + field.left())))
         unclaimed = field.left() - int(_ABLATE_SHARE * (field.spent + field.left()))
