@@ -5,6 +5,7 @@ product's. Only the models' answers are simulated.
 """
 
 import argparse
+import io
 import json
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -58,7 +59,7 @@ def _imported(store: Store, rows: list[dict[str, Any]], name: str, version: str 
     settings = Settings(name=name, version=version, task="exact", data_classification="public", block_size=5)
     request = Request(path=path, layout=Layout(input="text", target="source", **layout), settings=settings)
     manifest = import_file(store.bundles, request).manifest
-    table = pq.read_table(catalog.dataset_path(store.bundles, manifest)).to_pydict()
+    table = pq.read_table(io.BytesIO(catalog.parquet(store.bundles, manifest))).to_pydict()
     blocks = np.array(table["block"])
     distinct = np.bincount(blocks[~np.array(table["duplicate"])]).tolist()
     return _Set(manifest, np.array(table["target"], np.int64), blocks, distinct)

@@ -89,14 +89,14 @@ def instant_workers(urls: Sequence[str], key_file: Path) -> None:
             channel.basic_publish(Message(body, type=kind, user_id=name), permissions.RESULTS)
 
         def answer(message: Any) -> None:
-            order = messages.unsealed(message.body, keys)
+            order = messages.unsealed(message.body, keys, errands.OWN)
             if not isinstance(order, str) and order.job:
                 send(messages.RESULT, errands.signed(key, order.job))
             channel.basic_ack(message.delivery_tag)
 
         channel.basic_consume(permissions.job_queue(name), callback=answer)
         while True:
-            said = messages.Announcement(key=errands.public(key), state="ready")
+            said = messages.Announcement(key=errands.public(key), recipient=errands.RECIPIENT, state="ready")
             send(messages.ANNOUNCEMENT, said.model_dump_json())
             due = time.monotonic() + messages.ANNOUNCE_SECONDS
             while time.monotonic() < due:

@@ -1,5 +1,6 @@
 """Stores on either back end, and a server in this process with its command line."""
 
+import hashlib
 import json
 import socket
 import threading
@@ -46,7 +47,7 @@ def store_on(request, root, records=True, objects=True):
 
 
 def built(root, text="question", **fields):
-    """The manifest and the file of a confidential set."""
+    """The manifest and the encrypted file of a confidential set."""
     stated = {
         "name": "tickets",
         "version": "1",
@@ -60,6 +61,10 @@ def built(root, text="question", **fields):
     }
     manifest = write_bundle(root, (Item(f"{text} {n}", "yes") for n in range(20)), **stated | fields)
     return manifest, catalog.dataset_path(root, manifest).read_bytes()
+
+
+def sha(content):
+    return hashlib.sha256(content).hexdigest()
 
 
 @contextmanager

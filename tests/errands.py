@@ -7,6 +7,8 @@ from contextlib import suppress
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
+
 from appliance.evalsets import catalog
 from appliance.evalsets.bundle import write_bundle
 from appliance.evalsets.item import Item
@@ -35,7 +37,11 @@ def bundle(root, name="words", items=60, task="exact"):
         requires_approval=False,
         prompt={"system": "Answer.", "template": "{input}"},
     )
-    return Bundle(manifest=manifest, location=str(catalog.dataset_path(root, manifest)))
+    return Bundle(
+        manifest=manifest,
+        location=str(catalog.dataset_path(root, manifest)),
+        key=catalog.secret(root, manifest).hex(),
+    )
 
 
 def job(bundle, endpoint="http://127.0.0.1:1", pin=None, blocks=(0,), **fields):
@@ -50,6 +56,11 @@ def job(bundle, endpoint="http://127.0.0.1:1", pin=None, blocks=(0,), **fields):
         model=pin or Pin(name="small", digest="0", ollama_version="0", endpoints=(endpoint,)),
         **fields,
     )
+
+
+OWN = X25519PrivateKey.generate()
+"""With it a test reads orders, as a worker that has announced `RECIPIENT`."""
+RECIPIENT = base64.b64encode(OWN.public_key().public_bytes_raw()).decode()
 
 
 def public(key):

@@ -89,6 +89,8 @@ class Scripted:
             return 404, {"error": f"model '{name}' not found"}
         if path == "/api/show":
             return {"capabilities": ["embedding" if "embed" in name else "completion"]} | self.models[name]
+        if path == "/api/delete":
+            return self.models.pop(name) and {}
         if path == "/api/embed":
             self.embeds.append(request)
             return {"embeddings": [_bag_of_words(text) for text in request["input"]]}
@@ -147,7 +149,7 @@ class _Handler(BaseHTTPRequestHandler):
         self.end_headers()
         self.wfile.write(content)
 
-    do_GET = do_POST
+    do_GET = do_DELETE = do_POST
 
     def log_message(self, *_):
         pass

@@ -38,7 +38,7 @@ def built(store, task, shots=None, **paths):
         for split, given in paths.items()
     }
     manifest = build(store.bundles, Order(task=task, name=task, num_fewshot=shots, files=list_files(files)))
-    with BundleReader(catalog.dataset_path(store.bundles, manifest), manifest) as reader:
+    with BundleReader(catalog.parquet(store.bundles, manifest), manifest) as reader:
         return manifest, sorted(reader, key=lambda item: (item.segment, int(item.id.rpartition("/")[2])))
 
 

@@ -19,7 +19,7 @@ def source_rows(name):
 @pytest.mark.parametrize("name", SOURCES)
 def test_a_shipped_bundle_holds_exactly_the_rows_of_its_csv(name, store):
     manifest = catalog.adopt(store.bundles, ROOT / "evalsets" / name / "1")
-    items = BundleReader(catalog.dataset_path(store.bundles, manifest), manifest).rows(0, manifest.rows)
+    items = BundleReader(catalog.parquet(store.bundles, manifest), manifest).rows(0, manifest.rows)
 
     segmented = manifest.kind == "evalset"
     assert sorted((item.id, item.input, item.target, item.segment) for item in items) == sorted(

@@ -14,6 +14,7 @@ from pathlib import Path
 
 import pytest
 
+from appliance.evalsets.keys import destroyed
 from appliance.governance import auditing, evidence, keys
 from appliance.governance.identity import local_person
 from appliance.governance.policy import site_policy
@@ -114,7 +115,7 @@ def test_a_full_disk(tmp_path):
     ]
     environment = os.environ | {"APPLIANCE_TEST_SMALL_DISK": str(disk)}
     done = subprocess.run(list(map(str, box + tests)), env=environment, capture_output=True, text=True)
-    assert "4 passed" in done.stdout, done.stdout
+    assert "5 passed" in done.stdout, done.stdout
 
 
 if SMALL_DISK:
@@ -145,3 +146,15 @@ if SMALL_DISK:
             state(home, tmp_path)
             desk.appliance(*command)
             assert state(home, tmp_path) == wanted, change
+
+    def test_a_withdrawal_destroys_the_key_on_a_small_disk_that_is_full_already(desk, home):
+        command = withdrawing(desk)
+        desk.store.engine.dispose()
+        with (home.parent / "filler").open("wb") as file:
+            os.posix_fallocate(file.fileno(), 0, shutil.disk_usage(home).free)
+        said = desk.appliance(*command, code=1).stderr
+        assert destroyed(desk.store.bundles, "tickets/1")
+        (home.parent / "filler").unlink()
+        assert "The key of tickets/1 is destroyed" in said
+        assert "is full" in said
+        assert "Deleted what was left of tickets/1: Asked for." in desk.appliance("runs", "list").stderr

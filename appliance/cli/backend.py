@@ -61,6 +61,17 @@ def opened() -> "tuple[Store, Person]":
 
 
 def local_store() -> "Store":
+    """This machine's store, after its upkeep."""
+    from appliance.cli.output import say
+    from appliance.governance.upkeep import keep_up
+
+    store = untouched_store()
+    for message in keep_up(store, datetime.now(UTC)):
+        say(message)
+    return store
+
+
+def untouched_store() -> "Store":
     from appliance.schema.errors import BadInput
     from appliance.store.settings import configured_store
 

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from appliance.cli.backend import call
+from appliance.cli.backend import call, server_url, untouched_store
 from appliance.cli.output import AsJson, say, show, show_json
 
 if TYPE_CHECKING:
@@ -19,9 +19,16 @@ def expire(
     as_json: AsJson = False,
 ) -> None:
     """Delete the items and snippets of expired sets and corpora."""
-    from appliance.governance import administration, retention
+    from datetime import UTC, datetime
 
-    sweep = call(administration.due) if dry_run else call(retention.expire)
+    from appliance.governance import administration, retention
+    from appliance.governance.identity import local_person
+
+    if server_url():
+        sweep = call(administration.due) if dry_run else call(retention.expire)
+    else:
+        store = untouched_store()
+        sweep = retention.expire(store, local_person(store), datetime.now(UTC), dry_run)
     _render(sweep, as_json, "Nothing is due for deletion.")
 
 
@@ -33,8 +40,10 @@ def withdraw(
     all_versions: Annotated[bool, typer.Option("--all-versions", help="Withdraw every version.")] = False,
     as_json: AsJson = False,
 ) -> None:
-    """Delete the items and snippets of a set or corpus now, for good."""
+    """Stop the runs on a set or corpus, destroy its key, and delete its items for good."""
     from appliance.governance import retention
+    from appliance.governance.identity import local_person
+    from appliance.governance.policy_file import written_policy
     from appliance.schema.errors import BadInput
 
     name, slash, suffix = name.partition("/")
@@ -43,7 +52,13 @@ def withdraw(
     version = suffix if slash else version
     if all_versions and version is not None:
         raise BadInput(f"--all-versions and the version {version} disagree. Give one of them.")
-    sweep = call(retention.withdraw, name=name, version=version, reason=reason, all_versions=all_versions)
+    if server_url():
+        sweep = call(retention.withdraw, name=name, version=version, reason=reason, all_versions=all_versions)
+    else:
+        # Nothing here opens the database, so the key is destroyed whatever state that is in.
+        store = untouched_store()
+        person = local_person(store, written_policy(store))
+        sweep = retention.withdraw(store, person, name, version, reason, all_versions)
     _render(sweep, as_json, f"The items of {name} were already deleted.")
 
 
@@ -54,9 +69,7 @@ def _render(sweep: "Sweep", as_json: bool, nothing: str) -> None:
         show(nothing)
     else:
         for done in sweep.deleted:
-            what = "what was left" if done.resumed else f"the {done.rows:,} items"
-            verb = "Would delete" if sweep.dry_run else "Deleted"
-            show(f"{verb} {what} of {done.name}/{done.version}: {done.reason.rstrip('.')}.")
+            show(done.sentence("Would delete" if sweep.dry_run else "Deleted"))
     for message in sweep.unreadable:
         say(f"Not checked. {message}")
     if sweep.unreadable:

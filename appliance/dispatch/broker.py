@@ -33,8 +33,8 @@ class BrokerWorkers:
         self._notify: Callable[[Event], None] = lambda event: None
         self._lock = threading.RLock()
         self._roster = Roster(silence, lambda event: self._notify(event), self._order)
-        self._outbox: queue.SimpleQueue[Order] = queue.SimpleQueue()
-        self._unsent: Order | None = None
+        self._outbox: queue.SimpleQueue[tuple[Order, str]] = queue.SimpleQueue()
+        self._unsent: tuple[Order, str] | None = None
         self._declared: dict[str, float] = {}
         self._complaint = ""
         self._swept_at = 0.0
@@ -77,16 +77,17 @@ class BrokerWorkers:
     def _order(self, worker: str, job_id: str, job: AnyJob | None = None) -> None:
         expires_at = time.time() + topology.ORDER_SECONDS
         key = self._roster.key(worker)
-        self._outbox.put(Order(worker=worker, key=key, expires_at=expires_at, job_id=job_id, job=job))
+        order = Order(worker=worker, key=key, expires_at=expires_at, job_id=job_id, job=job)
+        self._outbox.put((order, self._roster.recipient(worker)))
 
     def _publish(self, line: Any) -> None:
         from amqp import Message
 
         try:
-            order = self._unsent = self._unsent or self._outbox.get(timeout=_STEP)
+            order, recipient = self._unsent = self._unsent or self._outbox.get(timeout=_STEP)
         except queue.Empty:
             return
-        body = messages.sealed(order, self._job_key)
+        body = messages.sealed(order, self._job_key, recipient)
         # The broker would close the channel on a larger one, again and again. Unsent, it is found lost.
         if len(body) <= messages.MAX_ORDER_BYTES:
             message = Message(

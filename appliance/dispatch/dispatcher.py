@@ -89,6 +89,15 @@ class Dispatcher:
                     if running.lane is lane:
                         self._workers.abort(worker, running.job.id)
 
+    def await_aborted(self, seconds: float) -> None:
+        """Wait until every job that was aborted has ended, and so sends no more."""
+        deadline = time.monotonic() + seconds
+        while time.monotonic() < deadline and not self._closing:
+            with self._lock:
+                if all(running.lane in self._lanes for running in self._running.values()):
+                    return
+            time.sleep(_TICK)
+
     @property
     def closing(self) -> bool:
         """Whether no further outcome will come."""

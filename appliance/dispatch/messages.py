@@ -1,10 +1,14 @@
-"""What crosses the broker beside results: signed orders to a worker, and its announcements."""
+"""What crosses the broker beside results: signed and encrypted orders to a worker, and its announcements."""
 
+import base64
 from collections.abc import Iterable
 from typing import Annotated, Literal
 
+from cryptography.exceptions import InvalidTag
+from cryptography.hazmat.primitives import hpke
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from pydantic import Field, StringConstraints, TypeAdapter, ValidationError
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey, X25519PublicKey
+from pydantic import AfterValidator, Field, StringConstraints, TypeAdapter, ValidationError
 
 from appliance.schema.base import Frozen, canonical
 from appliance.schema.job import AnyJob, JobId
@@ -19,6 +23,9 @@ MAX_ANNOUNCEMENT_BYTES = 1024
 MAX_ORDER_BYTES = 16 * 1024 * 1024
 
 _TYPE = "application/vnd.mas-appliance.order+json"
+_FORMAT = b"2"
+"""Starts a signed payload. The order follows, under HPKE (RFC 9180), since a job holds its bundles' keys."""
+_SUITE = hpke.Suite(hpke.KEM.X25519, hpke.KDF.HKDF_SHA256, hpke.AEAD.AES_256_GCM)
 
 
 class Order(Frozen):
@@ -34,11 +41,23 @@ class Order(Frozen):
     """None says to stop the job."""
 
 
+def _usable(recipient: str) -> str:
+    """Raises `ValueError` for the few points to which nothing can be encrypted."""
+    X25519PrivateKey.generate().exchange(_public(recipient))
+    return recipient
+
+
+def _public(recipient: str) -> X25519PublicKey:
+    return X25519PublicKey.from_public_bytes(base64.b64decode(recipient))
+
+
 class Announcement(Frozen):
     """Whose it is, the broker says."""
 
     format: Literal[1] = 1
     key: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9+/]{43}=$")]
+    recipient: Annotated[str, StringConstraints(pattern=r"^[A-Za-z0-9+/]{43}=$"), AfterValidator(_usable)]
+    """The X25519 key to which its orders are encrypted. The other half is in its memory alone."""
     state: Literal["connecting", "ready", "stopping"]
     job_id: JobId | None = None
     answered: int = Field(default=0, ge=0, le=10**9)
@@ -53,12 +72,15 @@ class _Nothing(Frozen):
 _BODY = TypeAdapter(tuple[tuple[Envelope], _Nothing, _Nothing])
 
 
-def sealed(order: Order, key: Ed25519PrivateKey) -> bytes:
+def sealed(order: Order, key: Ed25519PrivateKey, recipient: str) -> bytes:
     """The body of a Celery message."""
-    return canonical([[sign(order.model_dump_json().encode(), _TYPE, key)], {}, {}])
+    hidden = _SUITE.encrypt(order.model_dump_json().encode(), _public(recipient))
+    return canonical([[sign(_FORMAT + hidden, _TYPE, key)], {}, {}])
 
 
-def unsealed(body: bytes | str, keys: Iterable[Ed25519PublicKey]) -> Order | Literal["forged", "unreadable"]:
+def unsealed(
+    body: bytes | str, keys: Iterable[Ed25519PublicKey], own: X25519PrivateKey
+) -> Order | Literal["forged", "unreadable", "misaddressed"]:
     """The order, if one of the keys signed it. A signed one of another version is unreadable."""
     try:
         payload = (
@@ -68,8 +90,12 @@ def unsealed(body: bytes | str, keys: Iterable[Ed25519PublicKey]) -> Order | Lit
         payload = None
     if payload is None:
         return "forged"
+    if not payload.startswith(_FORMAT):
+        return "unreadable"
     try:
-        return Order.model_validate_json(payload)
+        return Order.model_validate_json(_SUITE.decrypt(payload[len(_FORMAT) :], own))
+    except InvalidTag:
+        return "misaddressed"
     except ValidationError:
         return "unreadable"
 

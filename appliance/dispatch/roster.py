@@ -55,6 +55,9 @@ class Roster:
     def key(self, worker: str) -> str:
         return self._members[worker].said.key
 
+    def recipient(self, worker: str) -> str:
+        return self._members[worker].said.recipient
+
     def sent(self, worker: str, job_id: str, now: float) -> None:
         self._members[worker].sent = _Sent(job_id, now)
 

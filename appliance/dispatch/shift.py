@@ -1,5 +1,6 @@
 """One life of a cluster's worker: which orders it takes, and what it has to report. It knows no broker."""
 
+import base64
 import queue
 import threading
 import time
@@ -7,6 +8,7 @@ from collections import OrderedDict
 from collections.abc import Callable, Sequence
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
+from cryptography.hazmat.primitives.asymmetric.x25519 import X25519PrivateKey
 
 from appliance.dispatch.messages import Announcement, Order, unsealed
 from appliance.ollama.client import Allowance
@@ -31,7 +33,7 @@ class Shift:
 
     def __init__(self, name: str, keys: Sequence[Ed25519PublicKey], say: Callable[[str], None]) -> None:
         self.name, self._keys, self.say = name, keys, say
-        self._worker = _Guarded()
+        self._worker, self._own = _Guarded(), X25519PrivateKey.generate()
         self._lock = threading.Lock()
         self._open: dict[str, tuple[AnyJob, threading.Event]] = {}
         self._seen: OrderedDict[str, None] = OrderedDict()
@@ -48,6 +50,7 @@ class Shift:
             job_id, (begun, answered) = next(reversed(self._open), None), self._worker.progress
             return Announcement(
                 key=self._worker.public_key,
+                recipient=base64.b64encode(self._own.public_key().public_bytes_raw()).decode(),
                 state="stopping" if self.stopping else "ready" if self.consuming else "connecting",
                 job_id=job_id,
                 answered=answered if begun == job_id else 0,
@@ -55,7 +58,7 @@ class Shift:
 
     def admit(self, body: bytes | str) -> Order | None:
         """The order, or None if it is refused. Only one with a job is left to `run`."""
-        order = unsealed(body, self._keys)
+        order = unsealed(body, self._keys, self._own)
         if isinstance(order, str):
             return self._refuse(order)
         if (order.worker, order.key) != (self.name, self._worker.public_key):

@@ -87,7 +87,7 @@ def write_bundle(
                 "blocks": Blocks(size=size, count=numbers[-1] + 1, uneven=uneven),
                 "groups": len(set(anchors)) if anchors else None,
                 "content_digest": content_digest(entry.item for entry in entries),
-                "file_digest": hashlib.sha256(dataset.getbuffer()).hexdigest(),
+                "file_digest": hashlib.sha256(dataset).hexdigest(),
             }
         )
         return catalog.place(root, manifest, dataset)
@@ -99,12 +99,11 @@ def content_digest(items: Iterable[Item]) -> str:
 
 
 class BundleReader:
-    """A bundle's items in stored order. It holds a few thousand rows at most, and threads may share it."""
+    """A bundle's items in stored order. It unpacks a few thousand rows at most, and threads may share it."""
 
-    def __init__(self, path: Path, manifest: Manifest) -> None:
+    def __init__(self, parquet: bytes, manifest: Manifest) -> None:
         self.manifest = manifest
-        catalog.verify_file(path, manifest)
-        self._file = pq.ParquetFile(pa.OSFile(str(path)))
+        self._file = pq.ParquetFile(pa.BufferReader(parquet))
         metadata = self._file.metadata
         sizes = (metadata.row_group(group).num_rows for group in range(metadata.num_row_groups))
         self._group_starts = list(accumulate(sizes, initial=0))
@@ -207,14 +206,13 @@ def _rows(entries: Sequence[_Entry], numbers: Sequence[int], key: bytes) -> Iter
         previous = entry
 
 
-def _parquet(rows: Iterable[dict[str, Any]]) -> io.BytesIO:
+def _parquet(rows: Iterable[dict[str, Any]]) -> bytes:
     file = io.BytesIO()
     # Statistics would put whole cells, uncompressed, into the file's footer.
     with pq.ParquetWriter(file, _SCHEMA, compression="zstd", write_statistics=False) as writer:
         for group in _groups(rows):
             writer.write_table(pa.Table.from_pylist(group, _SCHEMA))
-    file.seek(0)
-    return file
+    return file.getvalue()
 
 
 def _groups(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:

@@ -1,19 +1,20 @@
-"""The folder of bundles: `<root>/<name>/<version>/{dataset.parquet, manifest.yaml}`. No item is read here."""
+"""The folder of bundles: `<root>/<name>/<version>/{dataset.parquet, manifest.yaml}`. It parses no item."""
 
 import fcntl
 import hashlib
 import os
 import re
 import secrets
-import shutil
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+import time
+from collections.abc import Iterable, Iterator
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
 from pydantic import AwareDatetime
 
+from appliance.evalsets import keys
 from appliance.schema import documents
 from appliance.schema.base import NAME_PATTERN, Format, Frozen, digest
 from appliance.schema.errors import BadInput, Refused
@@ -24,6 +25,8 @@ DATASET = "dataset.parquet"
 MANIFEST = "manifest.yaml"
 PRIVATE_BLOCK_SIZE = 5
 
+_CHECKSUM = "dataset.sha256"
+"""That of the encrypted file. A non-public bundle without one is in clear, as release 0.1.0 wrote it."""
 _TOMBSTONE = "tombstone.yaml"
 KEY_FILE, KEY_BYTES = ".key", 32
 _DRAFT = ".manifest.draft"
@@ -124,44 +127,121 @@ def dataset_path(root: Path, manifest: Manifest) -> Path:
     return _folder(root, manifest) / DATASET
 
 
-def _open_verified(path: Path, manifest: Manifest) -> BinaryIO:
-    """The open dataset file, once its digest has matched the manifest's."""
+def encrypted(root: Path, manifest: Manifest) -> bool:
+    return not manifest.public and (_folder(root, manifest) / _CHECKSUM).exists()
+
+
+def secret(root: Path, manifest: Manifest) -> bytes | None:
+    """The key under which a bundle's files lie, or None if they are in clear. Raises if it is gone."""
+    return keys.of(root, manifest) if encrypted(root, manifest) else None
+
+
+def secret_for_import(root: Path, name: str, version: str) -> bytes | None:
+    """The key for a non-public bundle that is being imported. One that is there never gets a second key."""
+    if not exists(root, name, version):
+        return keys.make(root, f"{name}/{version}")
+    return secret(root, find(root, name, version))
+
+
+def checksum(root: Path, manifest: Manifest) -> str:
+    """The SHA-256 of the file as it is stored. The manifest's `file_digest` is that of the file in clear."""
+    if not encrypted(root, manifest):
+        return manifest.file_digest
+    return (_folder(root, manifest) / _CHECKSUM).read_text(errors="replace").partition(" ")[0]
+
+
+def note_checksum(root: Path, manifest: Manifest, sha256: str) -> None:
+    """From now on the bundle counts as encrypted."""
+    write_whole(_folder(root, manifest) / _CHECKSUM, f"{sha256}  {DATASET}\n", _READ_ONLY)
+
+
+def verify_file(path: Path, manifest: Manifest, sha256: str) -> None:
+    _compare(_read(path, manifest), sha256, manifest)
+
+
+def decrypted(stored: bytes, manifest: Manifest, key: bytes | None) -> bytes:
+    """A bundle's Parquet file, once its digest has matched the manifest's."""
     try:
-        file = path.open("rb")
-    except FileNotFoundError:
-        raise Damaged(manifest.ref, f"{DATASET} is missing") from None
-    if hashlib.file_digest(file, "sha256").hexdigest() != manifest.file_digest:
-        file.close()
+        content = keys.decrypt(key, stored)
+    except keys.Unreadable:
+        raise Damaged(manifest.ref, f"{DATASET} does not match its key") from None
+    _compare(content, manifest.file_digest, manifest)
+    return content
+
+
+def parquet(root: Path, manifest: Manifest) -> bytes:
+    """`decrypted`, for a bundle whose file lies in the catalog."""
+    return decrypted(_read(dataset_path(root, manifest), manifest), manifest, secret(root, manifest))
+
+
+def _compare(content: bytes, sha256: str, manifest: Manifest) -> None:
+    if hashlib.sha256(content).hexdigest() != sha256:
         raise Damaged(manifest.ref, f"{DATASET} does not match the digest in its manifest")
-    file.seek(0)
-    return file
-
-
-def verify_file(path: Path, manifest: Manifest) -> None:
-    _open_verified(path, manifest).close()
 
 
 def tombstone(root: Path, manifest: Manifest) -> Tombstone | None:
-    path = _folder(root, manifest) / _TOMBSTONE
-    if not path.exists():
+    return tombstone_of(root, manifest.ref)
+
+
+def tombstone_of(root: Path, ref: str) -> Tombstone | None:
+    """A destroyed key counts as one, so a catalog from an older backup brings no bundle back."""
+    if (path := root / ref / _TOMBSTONE).exists():
+        return documents.parse(Tombstone, read_limited(path, documents.MAX_BYTES), str(path))
+    if not keys.destroyed(root, ref):
         return None
-    return documents.parse(Tombstone, read_limited(path, documents.MAX_BYTES), str(path))
+    try:
+        return Tombstone.model_validate_json(keys.why_destroyed(root, ref))
+    except ValueError:
+        at = datetime.fromtimestamp((keys.folder(root) / ref).stat().st_mtime, UTC)
+        return Tombstone(reason="its key was destroyed", by="a data steward", at=at)
+
+
+def revoke(root: Path, ref: str, reason: str, by: str) -> Tombstone:
+    """Destroy a bundle's key. This needs no free space, no database and no sound manifest."""
+    stone = tombstone_of(root, ref) or Tombstone(reason=reason, by=by, at=datetime.now(UTC))
+    keys.destroy(root, ref, stone.model_dump_json().encode())
+    return stone
 
 
 def bury(root: Path, manifest: Manifest, reason: str, by: str) -> None:
-    """Delete the items for good. The manifest stays, and so does the first tombstone."""
+    """Make the items unusable for good. The manifest stays, and so does the first tombstone."""
+    stone = revoke(root, manifest.ref, reason, by)
     with writing(root):
-        # The tombstone comes first, so that a kill leaves a refused bundle and not a damaged one.
-        if tombstone(root, manifest) is None:
-            stone = Tombstone(reason=reason, by=by, at=datetime.now(UTC))
+        if not buried(root, manifest):
             write_whole(_folder(root, manifest) / _TOMBSTONE, documents.to_yaml(stone), _READ_ONLY)
-        dataset_path(root, manifest).unlink(missing_ok=True)
+
+
+def buried(root: Path, manifest: Manifest) -> bool:
+    return (_folder(root, manifest) / _TOMBSTONE).exists()
+
+
+@contextmanager
+def using(root: Path, manifests: Iterable[Manifest]) -> Iterator[None]:
+    """Hold this while sending these bundles' items, and stop once one is buried. Its deletion waits."""
+    with ExitStack() as stack:
+        for manifest in manifests:
+            with suppress(FileNotFoundError):
+                fcntl.flock(stack.enter_context(_handle(_folder(root, manifest))), fcntl.LOCK_SH)
+        yield
+
+
+def await_unused(root: Path, manifest: Manifest, seconds: float) -> bool:
+    """Whether all who were `using` the bundle have stopped in that time."""
+    deadline = time.monotonic() + seconds
+    with _handle(_folder(root, manifest)) as handle:
+        while time.monotonic() < deadline:
+            with suppress(BlockingIOError):
+                fcntl.flock(handle, fcntl.LOCK_EX | fcntl.LOCK_NB)
+                return True
+            time.sleep(0.05)
+    return False
 
 
 def adopt(root: Path, bundle_folder: Path) -> Manifest:
-    """Copy a ready bundle into the store. It keeps its order and its digests, so it needs no key."""
+    """Copy a ready bundle, which is in clear, into the store. It keeps its order and its digests."""
     manifest = read_manifest(bundle_folder)
-    with _open_verified(bundle_folder / DATASET, manifest) as dataset, writing(root):
+    dataset = decrypted(_read(bundle_folder / DATASET, manifest), manifest, None)
+    with writing(root):
         return place(root, manifest, dataset)
 
 
@@ -169,14 +249,11 @@ def adopt(root: Path, bundle_folder: Path) -> Manifest:
 def writing(root: Path) -> Iterator[None]:
     """Be the folder's only writer. What a killed writer left unfinished is removed first."""
     root.mkdir(parents=True, exist_ok=True, mode=0o700)
-    handle = os.open(root, os.O_RDONLY)
-    try:
+    with _handle(root) as handle:
         fcntl.flock(handle, fcntl.LOCK_EX)
         for draft in list(root.glob(f"*/*/{_DRAFT}")):
             _discard(draft.parent)
         yield
-    finally:
-        os.close(handle)
 
 
 def twin(root: Path, manifest: Manifest) -> Manifest | None:
@@ -201,27 +278,27 @@ def twin(root: Path, manifest: Manifest) -> Manifest | None:
     )
 
 
-def place(root: Path, manifest: Manifest, dataset: BinaryIO) -> Manifest:
+def place(root: Path, manifest: Manifest, dataset: bytes) -> Manifest:
     """Store a bundle, unless its twin is there. Call it inside `writing`.
 
-    The items go straight to their final path, so no temporary file ever holds them. The bundle
-    exists from the moment that its manifest is renamed into place.
+    Only a public bundle reaches the disk in clear. It exists from the moment that its manifest is renamed
+    into place.
     """
     folder = _folder(root, manifest)
     if held := twin(root, manifest):
         try:
-            verify_file(folder / DATASET, held)
+            verify_file(folder / DATASET, held, checksum(root, held))
         except Damaged:
             if held.file_digest != manifest.file_digest:
                 raise
-            _write_dataset(folder, dataset)
+            _write_dataset(root, held, dataset)
         return held
     text = sealed(manifest)
     folder.mkdir(parents=True, exist_ok=True, mode=0o700)
     try:
         with _created(folder / _DRAFT) as draft:
             draft.write(text)
-        _write_dataset(folder, dataset)
+        _write_dataset(root, manifest, dataset)
     except BaseException:
         _discard(folder)
         raise
@@ -312,14 +389,35 @@ def _created(path: Path) -> Iterator[BinaryIO]:
         os.fsync(file.fileno())
 
 
-def _write_dataset(folder: Path, dataset: BinaryIO) -> None:
-    with _created(folder / DATASET) as file:
-        shutil.copyfileobj(dataset, file)
+@contextmanager
+def _handle(folder: Path) -> Iterator[int]:
+    handle = os.open(folder, os.O_RDONLY)
+    try:
+        yield handle
+    finally:
+        os.close(handle)
+
+
+def _read(path: Path, manifest: Manifest) -> bytes:
+    try:
+        return path.read_bytes()
+    except FileNotFoundError:
+        raise Damaged(manifest.ref, f"{DATASET} is missing") from None
+
+
+def _write_dataset(root: Path, manifest: Manifest, dataset: bytes) -> None:
+    key = None if manifest.public else secret_for_import(root, manifest.name, manifest.version)
+    stored = keys.encrypt(key, dataset)
+    with _created(dataset_path(root, manifest)) as file:
+        file.write(stored)
+    if key:
+        note_checksum(root, manifest, hashlib.sha256(stored).hexdigest())
 
 
 def _discard(folder: Path) -> None:
     if not (folder / MANIFEST).exists():
-        (folder / DATASET).unlink(missing_ok=True)
+        for name in (DATASET, _CHECKSUM):
+            (folder / name).unlink(missing_ok=True)
     (folder / _DRAFT).unlink(missing_ok=True)
     with suppress(OSError):
         folder.rmdir()

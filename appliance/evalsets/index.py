@@ -1,7 +1,6 @@
 """A bundle's index: keyed hashes by which the store's host knows items without reading them."""
 
 from hashlib import blake2b
-from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
@@ -20,12 +19,12 @@ class Index(NamedTuple):
     """Entries of `quotations.MARK`."""
 
 
-def build(dataset: Path, manifest: Manifest, site_key: bytes) -> bytes:
+def build(parquet: bytes, manifest: Manifest, site_key: bytes) -> bytes:
     """Both parts of a bundle's index, one after the other."""
     from appliance.evalsets.bundle import BundleReader
 
     identities, marks = bytearray(), bytearray()
-    with BundleReader(dataset, manifest) as reader:
+    with BundleReader(parquet, manifest) as reader:
         for row, item in enumerate(reader):
             identities += blake2b(identity(item).encode(), key=site_key, digest_size=8).digest()
             # A corpus of documents has no items, and a prompt may well repeat a sentence of a handbook.

@@ -7,7 +7,7 @@ import fcntl
 import os
 import secrets
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from cryptography.exceptions import InvalidTag
@@ -24,7 +24,7 @@ _NONCE_BYTES, _TAG_BYTES, _KEY_BYTES = 12, 16, 32
 OVERHEAD = len(HEADER) + _NONCE_BYTES + _TAG_BYTES
 
 _LIVE = b"MAS-KEY-1\n"
-DESTROYED = b"MAS-KEY-1 destroyed".ljust(len(_LIVE) + _KEY_BYTES)
+_DESTROYED = b"MAS-KEY-1 destroyed".ljust(len(_LIVE) + _KEY_BYTES)
 """As long as a key's file, so that it takes the key's place on a full disk too."""
 
 
@@ -55,7 +55,7 @@ def make(root: Path, ref: str, first: bytes | None = None) -> bytes:
 def get(root: Path, ref: str) -> bytes | None:
     """None if there is none, or no more."""
     held = _held(root, ref)
-    return held[len(_LIVE) :] if held.startswith(_LIVE) and len(held) == len(DESTROYED) else None
+    return held[len(_LIVE) :] if is_key(held) else None
 
 
 def of(root: Path, manifest: Manifest) -> bytes | None:
@@ -63,14 +63,35 @@ def of(root: Path, manifest: Manifest) -> bytes | None:
     return None if manifest.public else _required(root, manifest.ref)
 
 
-def destroy(root: Path, ref: str) -> None:
+def is_key(file: bytes) -> bool:
+    return file.startswith(_LIVE) and len(file) == len(_DESTROYED)
+
+
+def is_mark(file: bytes) -> bool:
+    """Whether it is what `destroy` leaves."""
+    return file.startswith(_DESTROYED)
+
+
+def to_hex(key: bytes | None) -> str | None:
+    return key.hex() if key else None
+
+
+def from_hex(key: str | None) -> bytes | None:
+    return bytes.fromhex(key) if key else None
+
+
+def destroy(root: Path, ref: str, why: bytes = b"") -> None:
     """Overwrite the key where it lies. What stays is a mark, by which this version never gets another."""
     path = folder(root) / ref
     with _locked(root):
+        if destroyed(root, ref):
+            return
         path.parent.mkdir(exist_ok=True, mode=0o700)
         try:
             with os.fdopen(os.open(path, os.O_WRONLY | os.O_CREAT, 0o600), "wb", buffering=0) as file:
-                file.write(DESTROYED)
+                file.write(_DESTROYED)
+                with suppress(OSError):
+                    file.write(why)
                 os.fsync(file.fileno())
         except OSError:
             # A copy-on-write file system needs room even to overwrite.
@@ -78,7 +99,18 @@ def destroy(root: Path, ref: str) -> None:
 
 
 def destroyed(root: Path, ref: str) -> bool:
-    return _held(root, ref).startswith(DESTROYED)
+    return is_mark(_held(root, ref))
+
+
+def why_destroyed(root: Path, ref: str) -> bytes:
+    """What `destroy` was told, as far as the disk had room for it."""
+    return _held(root, ref)[len(_DESTROYED) :]
+
+
+def forget(root: Path, ref: str) -> None:
+    """Destroy a key that was made for one use, and leave no mark."""
+    destroy(root, ref)
+    (folder(root) / ref).unlink(missing_ok=True)
 
 
 def encrypt(key: bytes | None, content: bytes) -> bytes:
@@ -109,7 +141,7 @@ def _required(root: Path, ref: str) -> bytes:
         raise NoKey(f"{ref} was withdrawn or has expired, and its key is destroyed. Use another version.")
     raise NoKey(
         f"The key of {ref} is missing or damaged. Restore {folder(root) / ref} from its backup, "
-        "or import the same file again."
+        "or import the data under a new version."
     )
 
 

@@ -32,12 +32,17 @@ def account_name() -> str:
 def site_policy(store: Store) -> SitePolicy:
     """The policy in force: the file's, or the defaults if there is no file. A damaged file is bad input."""
     with _lock(store):
-        path = policy_path(store)
-        policy = read_policy(path) if os.path.lexists(path) else SitePolicy()
+        policy = written_policy(store)
         if not store.read_only:
             finder = Person(name=account_name(), roles=frozenset())
             _audit_change(store, finder, policy, how="found in the file")
     return policy
+
+
+def written_policy(store: Store) -> SitePolicy:
+    """The file as it is now, whether or not the audit log knows it. This needs no database."""
+    path = policy_path(store)
+    return read_policy(path) if os.path.lexists(path) else SitePolicy()
 
 
 def read_policy(path: Path) -> SitePolicy:

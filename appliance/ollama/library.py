@@ -70,6 +70,14 @@ def _remedy(checkpoint: Checkpoint) -> str:
     return "Check that the model's files are whole."
 
 
+def remove_model(endpoint: str, name: str, grant: str) -> None:
+    """Ollama deletes the files that no other model shares. A model that is not there is no fault."""
+    with _client(endpoint, timeout=60, grant=grant) as client:
+        reply = client.request("DELETE", "/api/delete", json={"model": name})
+    if reply.status_code != 404:
+        _checked(reply)
+
+
 def _held(entry: dict[str, Any]) -> HeldModel:
     details = entry.get("details") or {}
     return HeldModel(

@@ -29,7 +29,7 @@ def for_caller(store: Store, job: Job) -> Job:
 
     def granted(bundle: Bundle) -> Bundle:
         location = store.objects.download_grant(dataset_key(bundle.manifest), 4 * CLIENT_GRANT_SECONDS)
-        return Bundle(manifest=bundle.manifest, location=location)
+        return bundle.model_copy(update={"location": location})
 
     corpora = {name: granted(corpus) for name, corpus in job.corpora.items()}
     unseen = tuple(map(granted, job.unseen))

@@ -4,7 +4,7 @@ from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
 
-from appliance.evalsets import catalog
+from appliance.evalsets import catalog, keys
 from appliance.evalsets.findings import Findings
 from appliance.evalsets.request import Request
 from appliance.governance import audit, policy
@@ -15,7 +15,7 @@ from appliance.schema.base import Frozen
 from appliance.schema.errors import BadInput
 from appliance.schema.manifest import Manifest
 from appliance.schema.person import Person
-from appliance.store.objects import dataset_key
+from appliance.store import bundle_files
 from appliance.store.store import Store
 
 Status = Literal["ready", "expired", "deleted", "damaged"]
@@ -67,7 +67,8 @@ def import_through(call: Call, request: Request) -> ImportResult:
         found.append(imported.findings)
         return imported.manifest
 
-    done = upload(call, name, call(registering.set_key, name=name), build)
+    version = None if request.settings.public else request.settings.version
+    done = upload(call, name, call(registering.set_key, name=name), build, private_version=version)
     return ImportResult(manifest=done.manifest, created=done.created, findings=found[0])
 
 
@@ -136,18 +137,19 @@ def _verified(store: Store, entry: Entry) -> Entry:
     if entry.manifest is None or entry.tombstone:
         return entry
     try:
-        if store.objects.folder is None:
-            store.objects.verify_dataset(entry.manifest)
-        else:
-            _check_content(store.objects.folder / dataset_key(entry.manifest), entry.manifest)
+        bundle_files.verify(store, entry.manifest)
+        if store.objects.folder:
+            _check_content(bundle_files.parquet(store, entry.manifest), entry.manifest)
+    except keys.NoKey as error:
+        return entry.model_copy(update={"status": "damaged", "problem": str(error)})
     except catalog.Damaged as damage:
         return entry.model_copy(update={"status": "damaged", "problem": damage.cause})
     return entry
 
 
-def _check_content(path: Path, manifest: Manifest) -> None:
+def _check_content(parquet: bytes, manifest: Manifest) -> None:
     from appliance.evalsets.bundle import BundleReader, content_digest
 
-    with BundleReader(path, manifest) as reader:
+    with BundleReader(parquet, manifest) as reader:
         if content_digest(reader) != manifest.content_digest:
             raise catalog.Damaged(manifest.ref, "its rows do not match the content digest")

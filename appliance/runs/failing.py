@@ -10,7 +10,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from appliance.evalsets import catalog
+from appliance.evalsets import catalog, keys
 from appliance.governance import approvals, audit
 from appliance.governance.policy import check_reader, site_policy
 from appliance.runs.calls import Call, for_caller
@@ -68,6 +68,8 @@ class SnippetFile(Frozen):
     location: str
     blocks: tuple[int, ...]
     """The file's blocks that belong to the run."""
+    key: str | None = Field(default=None, repr=False)
+    """What the file is encrypted under, in hex."""
 
 
 def snippet_files(
@@ -89,8 +91,11 @@ def snippet_files(
     by_key: dict[str, list[int]] = defaultdict(list)
     for job_id, block in wrong_rows.of(store, failures.run.id, failures.arm, manifest.name)[:limit]:
         by_key[snippets_key(manifest, job_id)].append(block)
+    secret = keys.to_hex(catalog.secret(store.bundles, manifest))
     return [
-        SnippetFile(location=store.objects.download_grant(key, CLIENT_GRANT_SECONDS), blocks=tuple(blocks))
+        SnippetFile(
+            location=store.objects.download_grant(key, CLIENT_GRANT_SECONDS), blocks=tuple(blocks), key=secret
+        )
         for key, blocks in by_key.items()
     ]
 
@@ -101,9 +106,10 @@ def snippets(
     rows: list[dict[str, Any]] = []
     for file in call(snippet_files, run_id=run_id, benchmark=benchmark, baseline=baseline, limit=limit):
         try:
-            found = list(map(json.loads, fetch(file.location).splitlines()))
+            content = keys.decrypt(keys.from_hex(file.key), fetch(file.location))
+            found = list(map(json.loads, content.splitlines()))
             rows += (row for row in found if row["block"] in file.blocks and row.keys() >= _SHOWN)
-        except (ValueError, LookupError, TypeError, RecursionError):
+        except (keys.Unreadable, ValueError, LookupError, TypeError, RecursionError):
             raise ApplianceError(
                 f"A file of snippets is damaged. See outputs live with `appliance runs inspect {run_id}`."
             ) from None

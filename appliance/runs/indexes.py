@@ -1,14 +1,16 @@
 """Keeping bundles' indexes. One that did not come with its bundle is made from it, on first use."""
 
+from contextlib import suppress
+
 import numpy as np
 from numpy.typing import NDArray
 
-from appliance.evalsets import catalog, index
+from appliance.evalsets import catalog, index, keys
 from appliance.evalsets.index import IDENTITY, Index
 from appliance.evalsets.quotations import MARK, Marks
 from appliance.schema.manifest import Manifest
-from appliance.store.objects import dataset_key, identities_key, marks_key
-from appliance.store.scratch import scratch
+from appliance.store import bundle_files
+from appliance.store.objects import identities_key, marks_key
 from appliance.store.store import Store
 
 
@@ -21,7 +23,9 @@ def identities(store: Store, manifest: Manifest) -> NDArray[np.uint64]:
 
 
 def marks(store: Store, manifest: Manifest) -> Marks:
-    held = store.objects.get(marks_key(manifest))
+    held = None
+    with suppress(keys.Unreadable):
+        held = bundle_files.get(store, manifest, marks_key(manifest))
     if held is None or not index.parsed(identities(store, manifest).tobytes() + held, manifest):
         held = _made(store, manifest).marks
     return np.frombuffer(held, MARK)
@@ -34,21 +38,14 @@ def blocks_by_row(manifest: Manifest) -> NDArray[np.int64]:
 
 def keep(store: Store, manifest: Manifest, made: Index) -> None:
     store.objects.put(identities_key(manifest), made.identities)
-    store.objects.put(marks_key(manifest), made.marks)
+    bundle_files.put(store, manifest, marks_key(manifest), made.marks)
     # A withdrawal writes its tombstone first, so it is either seen here or finds the marks afterwards.
     if catalog.tombstone(store.bundles, manifest):
         store.objects.remove(marks_key(manifest))
 
 
 def _made(store: Store, manifest: Manifest) -> Index:
-    key, objects = catalog.site_key(store.bundles), store.objects
-    objects.verify_dataset(manifest)
-    if objects.folder:
-        content = index.build(objects.folder / dataset_key(manifest), manifest, key)
-    else:
-        with scratch() as folder:
-            (copy := folder / catalog.DATASET).write_bytes(objects.get(dataset_key(manifest)) or b"")
-            content = index.build(copy, manifest, key)
+    content = index.build(bundle_files.parquet(store, manifest), manifest, catalog.site_key(store.bundles))
     made = index.parsed(content, manifest)
     assert made
     keep(store, manifest, made)

@@ -8,6 +8,7 @@ from functools import cache, cached_property
 from importlib import metadata, resources
 
 from appliance import __version__
+from appliance.evalsets import catalog, keys
 from appliance.governance.grants import GRANT_SECONDS, grant
 from appliance.ollama.settings import thinks
 from appliance.schema.base import digest
@@ -92,9 +93,9 @@ class Series:
 
     def job(self, store: Store, blocks: tuple[int, ...], endpoint: str, allowance: int | None) -> Job:
         def bundle(manifest: Manifest) -> Bundle:
-            return Bundle(
-                manifest=manifest, location=store.objects.read_grant(dataset_key(manifest), GRANT_SECONDS)
-            )
+            location = store.objects.read_grant(dataset_key(manifest), GRANT_SECONDS)
+            key = keys.to_hex(catalog.secret(store.bundles, manifest))
+            return Bundle(manifest=manifest, location=location, key=key)
 
         job_id, (model, embedder, judge) = secrets.token_hex(12), self._pins
         assert model

@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from appliance.evalsets import catalog
+from appliance.schema.plan import Plan
 from appliance.schema.run import Progress, Run
 from appliance.schema.tree import Tree
 from appliance.store import memo_rows, run_files, run_rows, tally_rows
@@ -22,6 +24,14 @@ _BEAT_SECONDS = 0.5
 
 class Cancelled(Exception):
     """Someone has asked the run to stop."""
+
+
+def withdrawal(store: Store, plan: Plan) -> str | None:
+    """Why a run cannot go on, if one of its bundles has been withdrawn or has expired."""
+    for manifest in plan.bundles:
+        if stone := catalog.tombstone(store.bundles, manifest):
+            return f"{manifest.ref} was deleted by {stone.by}: {stone.reason.rstrip('.')}."
+    return None
 
 
 class Journal:
@@ -89,6 +99,8 @@ class Journal:
 
     def beat(self) -> None:
         """Publish the progress now and then, and raise `Cancelled` if the run is to stop."""
+        if withdrawal(self._store, self._run.plan):
+            raise Cancelled
         if time.monotonic() - self._beaten >= _BEAT_SECONDS:
             self._beaten = time.monotonic()
             progress = self.progress()

@@ -8,11 +8,12 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 
 from appliance.dispatch.dispatcher import Dispatcher
+from appliance.evalsets import catalog
 from appliance.governance import approvals, audit
 from appliance.governance.policy import check_run, require_role, site_policy
 from appliance.runs.budget import budgeted
 from appliance.runs.contact import check_plan
-from appliance.runs.journal import GROWING_TREE, Cancelled, Journal, Watcher
+from appliance.runs.journal import GROWING_TREE, Cancelled, Journal, Watcher, withdrawal
 from appliance.runs.measuring import Measurer
 from appliance.runs.modes import find
 from appliance.runs.planners import check_crew
@@ -29,6 +30,8 @@ from appliance.schema.results import Results
 from appliance.schema.run import Run, Summary
 from appliance.store import memo_rows, run_files, run_rows
 from appliance.store.store import Store
+
+_ABORT_SECONDS = 10
 
 Passing = Callable[[Exception], bool]
 """Whether an error says nothing about the run, which should then stay marked as running."""
@@ -124,6 +127,17 @@ def _standing(approval: Approval | None) -> dict[str, object]:
 def _recorded(
     store: Store, dispatcher: Dispatcher, person: Person, run: Run, watcher: Watcher, passing: Passing
 ) -> None:
+    with catalog.using(store.bundles, run.plan.bundles):
+        try:
+            _to_its_end(store, dispatcher, person, run, watcher, passing)
+        finally:
+            if withdrawal(store, run.plan):
+                dispatcher.await_aborted(_ABORT_SECONDS)
+
+
+def _to_its_end(
+    store: Store, dispatcher: Dispatcher, person: Person, run: Run, watcher: Watcher, passing: Passing
+) -> None:
     journal = Journal(store, run, watcher)
     ending: dict[str, object] = {"status": "failed", "error": "The run hit a fault in the appliance."}
     try:
@@ -138,16 +152,19 @@ def _recorded(
         memo_rows.forget(store, GROWING_TREE + run.id)
         ending = {"status": "completed", "results": results}
     except (Cancelled, KeyboardInterrupt):
-        ending = {"status": "cancelled"}
+        ending = {"status": "cancelled", "error": withdrawal(store, run.plan)}
         journal.log("Cancelled.")
     except Exception as error:
-        if passing(error):
+        if why := withdrawal(store, run.plan):
+            ending = {"status": "cancelled", "error": why}
+        elif passing(error):
             ending = {}
             raise Suspended from error
-        if not isinstance(error, ApplianceError | OSError):
+        elif isinstance(error, ApplianceError | OSError):
+            ending["error"] = explained(error)
+            journal.fail(explained(error))
+        else:
             raise
-        ending["error"] = explained(error)
-        journal.fail(explained(error))
     finally:
         run_rows.update(store, run.id, progress=journal.progress(), **ending)
 

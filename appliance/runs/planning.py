@@ -25,6 +25,7 @@ from appliance.schema.patch import Patch
 from appliance.schema.person import Person
 from appliance.schema.plan import Plan
 from appliance.schema.spec import Benchmark, Spec
+from appliance.store import bundle_files
 from appliance.store.files import read_limited
 from appliance.store.store import Store
 
@@ -104,7 +105,7 @@ def _with_pins(store: Store, plan: Plan) -> Plan:
     for manifest in plan.bundles:
         if catalog.find(store.bundles, manifest.name, manifest.version) != manifest:
             raise BadInput(f"{manifest.ref} has changed since the run was planned. Run the spec again.")
-        store.objects.verify_dataset(manifest)
+        bundle_files.verify(store, manifest)
     if both := plan.evalsets.keys() & plan.corpora.keys():
         raise BadInput(f"{min(both)} is both a benchmark and a corpus, and its items cannot be its examples.")
     # Workers that fetch from an object store are on other hosts, and report a broken sandbox themselves.

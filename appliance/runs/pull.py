@@ -25,7 +25,7 @@ from appliance.schema.job import Sha256
 from appliance.schema.manifest import Manifest
 from appliance.schema.person import Person
 from appliance.schema.spec import Spec
-from appliance.store import memo_rows
+from appliance.store import bundle_files, memo_rows
 from appliance.store.files import file_digest
 from appliance.store.home import expanded
 from appliance.store.store import Store
@@ -130,7 +130,7 @@ def pulled_before(store: Store, person: Person, name: Name, fingerprint: Sha256)
             return None
         manifest = catalog.find(store.bundles, name, version)
     try:
-        store.objects.verify_dataset(manifest)
+        bundle_files.verify(store, manifest)
     except catalog.Damaged:
         return None
     return manifest

@@ -13,6 +13,7 @@ from pydantic import Field, StringConstraints
 
 from appliance.dispatch.lane import Lane
 from appliance.dispatch.placement import Work
+from appliance.evalsets import keys
 from appliance.evalsets.readers.source import MAX_BYTES
 from appliance.evalsets.request import Layout, Request, Settings
 from appliance.governance import audit, retention
@@ -49,18 +50,22 @@ class Upload(Frozen):
 class Opened(Frozen):
     upload_id: str
     slot: Slot
+    key: str = Field(repr=False)
+    """To encrypt the file under, in hex. It is destroyed when the import ends."""
 
 
 def open_upload(store: Store, person: Person, upload: Upload, size: Annotated[int, Field(ge=0)]) -> Opened:
-    """Where to put a file of `size` bytes as it is, for a worker to import."""
+    """Where to put a file of `size` bytes, once it is encrypted, for a worker to import."""
     _check(store, person, upload.settings)
     if not 0 < size <= MAX_BYTES:
         fault = f"is larger than {MAX_BYTES // 2**20} MiB, the limit" if size else "is empty"
         raise BadInput(f"{upload.file_name} {fault}. Choose another file.")
     retention.sweep_uploads(store, datetime.now(UTC))
     upload_id = secrets.token_hex(12)
-    slot = store.objects.file_grant(raw_key(person, upload_id), size, CLIENT_GRANT_SECONDS)
-    return Opened(upload_id=upload_id, slot=slot)
+    slot = store.objects.file_grant(raw_key(person, upload_id), size + keys.OVERHEAD, CLIENT_GRANT_SECONDS)
+    return Opened(
+        upload_id=upload_id, slot=slot, key=keys.make(store.bundles, _key_name(person, upload_id)).hex()
+    )
 
 
 def import_upload(
@@ -70,19 +75,28 @@ def import_upload(
     prefix, settings = _prefix(person, upload_id), upload.settings
     try:
         _check(store, person, settings)
-        if raw_key(person, upload_id) not in store.objects.listing(prefix):
+        one_off = keys.get(store.bundles, _key_name(person, upload_id))
+        if not one_off or raw_key(person, upload_id) not in store.objects.listing(prefix):
             raise BadInput(f"{upload.file_name} has not arrived, or was imported already. Upload it again.")
-        built = _built(store, person, dispatcher, upload_id, upload)
-        if not (built.manifest and built.findings):
+        secret = (
+            None
+            if settings.public
+            else registering.bundle_key(store, person, settings.name, settings.version)
+        )
+        built = _built(store, person, dispatcher, upload_id, one_off, secret, upload)
+        if not (built.manifest and built.sha256 and built.findings):
             raise BadInput(built.problem or "The worker gave no reason for refusing the file.")
         if not _as_asked(built.manifest, upload):
             raise ApplianceError(f"The import failed: {Failure.BAD_RESULT.advice}.")
         # The digest becomes part of a key, so it is checked before anything is moved.
-        if registering.upload_slot(store, person, built.manifest, 1):
-            store.objects.move(f"{prefix}bundle", upload_key(built.manifest))
-        done = registering.register(store, person, built.manifest)
+        if registering.upload_slot(store, person, built.manifest, built.sha256, 1) and (
+            secret or settings.public
+        ):
+            store.objects.move(f"{prefix}bundle", upload_key(built.manifest, built.sha256))
+        done = registering.register(store, person, built.manifest, built.sha256)
         return ImportResult(manifest=done.manifest, created=done.created, findings=built.findings)
     finally:
+        keys.forget(store.bundles, _key_name(person, upload_id))
         store.objects.delete(prefix)
 
 
@@ -95,12 +109,24 @@ def _prefix(person: Person, upload_id: str) -> str:
     return f"{UPLOADS}-{digest([person.name, upload_id])[:32]}/"
 
 
+def _key_name(person: Person, upload_id: str) -> str:
+    return f"{retention.UPLOAD_KEYS}/{digest([person.name, upload_id])[:32]}"
+
+
 def _check(store: Store, person: Person, settings: Settings) -> None:
     with audit.refusals(store, person, [f"{settings.name}/{settings.version}"]):
         registering.check_settings(person, settings)
 
 
-def _built(store: Store, person: Person, dispatcher: "Dispatcher", upload_id: str, upload: Upload) -> Built:
+def _built(
+    store: Store,
+    person: Person,
+    dispatcher: "Dispatcher",
+    upload_id: str,
+    one_off: bytes,
+    bundle_key: str | None,
+    upload: Upload,
+) -> Built:
     objects, prefix = store.objects, _prefix(person, upload_id)
     key = registering.set_key(store, person, upload.settings.name)
     request = Request(
@@ -113,6 +139,8 @@ def _built(store: Store, person: Person, dispatcher: "Dispatcher", upload_id: st
             endpoint=endpoint,
             source=objects.read_grant(raw_key(person, upload_id), GRANT_SECONDS),
             key=key,
+            upload_key=one_off.hex(),
+            bundle_key=bundle_key,
             # A default can depend on whether a key was given.
             request=json.dumps(request.model_dump(mode="json", exclude_unset=True)),
             uploads={
@@ -121,9 +149,9 @@ def _built(store: Store, person: Person, dispatcher: "Dispatcher", upload_id: st
         )
 
     stated = _outcome_digest(dispatcher, Work(_PLACE, _PLACE, (_PLACE,), 0, mint))
-    outcome = objects.get(f"{prefix}outcome", _MAX_OUTCOME) or b""
-    if hashlib.sha256(outcome).hexdigest() == stated:
-        with suppress(ValueError):
+    with suppress(keys.Unreadable, ValueError):
+        outcome = keys.decrypt(one_off, objects.get(f"{prefix}outcome", _MAX_OUTCOME) or b"")
+        if hashlib.sha256(outcome).hexdigest() == stated:
             return Built.model_validate_json(outcome)
     raise ApplianceError(f"The import failed: {Failure.BAD_RESULT.advice}.")
 

@@ -2,12 +2,13 @@
 
 import re
 from collections.abc import Mapping
+from contextlib import suppress
 from datetime import UTC, datetime
 from typing import Annotated, Any
 
 from pydantic import Field
 
-from appliance.evalsets import catalog
+from appliance.evalsets import catalog, keys
 from appliance.evalsets.request import Settings
 from appliance.governance import audit, retention
 from appliance.governance.policy import require_role
@@ -16,7 +17,7 @@ from appliance.schema.errors import BadInput
 from appliance.schema.job import Sha256
 from appliance.schema.manifest import METRICS, Manifest
 from appliance.schema.person import Person
-from appliance.store import memo_rows
+from appliance.store import bundle_files, memo_rows
 from appliance.store.locations import CLIENT_GRANT_SECONDS
 from appliance.store.objects import Slot, bundle_prefix, index_upload_key, upload_key
 from appliance.store.store import Store
@@ -42,6 +43,19 @@ def set_key(store: Store, person: Person, name: Name) -> str:
     return catalog.key(store.bundles, name).hex()
 
 
+def bundle_key(store: Store, person: Person, name: Name, version: Name) -> str | None:
+    """The key, in hex, under which to upload a non-public bundle. None if it is there, and needs no file."""
+    with audit.refusals(store, person, [f"{name}/{version}"]):
+        check_may_import(person)
+        if catalog.exists(store.bundles, name, version):
+            held = catalog.find(store.bundles, name, version)
+            if not _wanted(store, held, held):
+                return None
+        key = catalog.secret_for_import(store.bundles, name, version)
+    audit.record(store, person, "evalset.key", sets=[f"{name}/{version}"])
+    return keys.to_hex(key)
+
+
 def site_key(store: Store, person: Person) -> str:
     """The key, in hex, of every bundle's index."""
     with audit.refusals(store, person):
@@ -59,7 +73,11 @@ def index_slot(
 
 
 def upload_slot(
-    store: Store, person: Person, manifest: Manifest, size: Annotated[int, Field(ge=1, le=MAX_UPLOAD_BYTES)]
+    store: Store,
+    person: Person,
+    manifest: Manifest,
+    sha256: Sha256,
+    size: Annotated[int, Field(ge=1, le=MAX_UPLOAD_BYTES)],
 ) -> Slot | None:
     """Where to put a bundle's file before registering it. None if an equal bundle is there, and intact."""
     with audit.refusals(store, person, [manifest.ref]):
@@ -67,11 +85,13 @@ def upload_slot(
         retention.sweep_uploads(store, datetime.now(UTC))
         if not _wanted(store, manifest, catalog.twin(store.bundles, manifest)):
             return None
-    return store.objects.upload_grant(manifest, size, CLIENT_GRANT_SECONDS)
+    return store.objects.upload_grant(manifest, sha256, size, CLIENT_GRANT_SECONDS)
 
 
-def register(store: Store, person: Person, manifest: Manifest, pull: Sha256 | None = None) -> Registration:
-    """Make an uploaded file a bundle. `pull` is the fingerprint of the pull that built it, if one did."""
+def register(
+    store: Store, person: Person, manifest: Manifest, sha256: Sha256, pull: Sha256 | None = None
+) -> Registration:
+    """Make the uploaded file with this SHA-256 a bundle. `pull` is the fingerprint of the pull behind it."""
     # Retention counts from this moment, so the client has no say in it.
     manifest = manifest.model_copy(update={"created_at": datetime.now(UTC)})
     with audit.refusals(store, person, [manifest.ref]):
@@ -80,11 +100,11 @@ def register(store: Store, person: Person, manifest: Manifest, pull: Sha256 | No
             with catalog.writing(store.bundles):
                 held = catalog.twin(store.bundles, manifest)
                 if _wanted(store, manifest, held):
-                    _take(store, held or manifest, new=held is None)
+                    _take(store, held or manifest, sha256, new=held is None)
         except BadInput:
-            _drop_uploads(store, manifest)
+            _drop_uploads(store, manifest, sha256)
             raise
-    _drop_uploads(store, manifest)
+    _drop_uploads(store, manifest, sha256)
     done = Registration(manifest=held or manifest, created=held is None)
     record_import(store, person, done.manifest, done.created)
     if pull and manifest.harness:
@@ -165,7 +185,7 @@ def _wanted(store: Store, manifest: Manifest, held: Manifest | None) -> bool:
     if held is None:
         return True
     try:
-        store.objects.verify_dataset(held)
+        bundle_files.verify(store, held)
     except catalog.Damaged:
         if held.file_digest != manifest.file_digest:
             raise
@@ -173,23 +193,40 @@ def _wanted(store: Store, manifest: Manifest, held: Manifest | None) -> bool:
     return False
 
 
-def _drop_uploads(store: Store, manifest: Manifest) -> None:
-    for key in (upload_key(manifest), index_upload_key(manifest)):
+def _drop_uploads(store: Store, manifest: Manifest, sha256: str) -> None:
+    for key in (upload_key(manifest, sha256), index_upload_key(manifest)):
         store.objects.remove(key)
 
 
-def _take(store: Store, manifest: Manifest, new: bool) -> None:
+def _check_encrypted(store: Store, manifest: Manifest, sha256: str) -> None:
+    if manifest.public:
+        sound = sha256 == manifest.file_digest
+    else:
+        start = store.objects.get(upload_key(manifest, sha256), len(keys.HEADER))
+        sound = start in (None, keys.HEADER) and keys.get(store.bundles, manifest.ref) is not None
+    if not sound:
+        form = "the file that its manifest names" if manifest.public else "encrypted under its key"
+        raise BadInput(f"The upload of {manifest.ref} is not {form}. Use `appliance evalset import`.")
+
+
+def _take(store: Store, manifest: Manifest, sha256: str, new: bool) -> None:
     from appliance.evalsets import index
     from appliance.runs import indexes
 
+    _check_encrypted(store, manifest, sha256)
     # Should this process die before the manifest is written, the note lets a sweep find the file.
     memo_rows.remember(store, retention.REGISTERING + manifest.ref, bundle_prefix(manifest))
     try:
-        store.objects.accept_upload(manifest)
+        store.objects.accept_upload(manifest, sha256)
     except catalog.Damaged as damage:
         raise BadInput(f"The upload of {manifest.ref} is refused: {damage.cause}. Import it again.") from None
-    if sent := index.parsed(store.objects.get(index_upload_key(manifest)) or b"", manifest):
-        indexes.keep(store, manifest, sent)
+    if not manifest.public:
+        catalog.note_checksum(store.bundles, manifest, sha256)
+    with suppress(keys.Unreadable):
+        if sent := index.parsed(
+            bundle_files.get(store, manifest, index_upload_key(manifest)) or b"", manifest
+        ):
+            indexes.keep(store, manifest, sent)
     if new:
         if store.objects.folder != store.root:
             store.objects.put(bundle_prefix(manifest) + catalog.MANIFEST, catalog.sealed(manifest))

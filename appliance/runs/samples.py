@@ -6,12 +6,13 @@ from typing import Annotated, Literal
 
 from pydantic import StringConstraints, ValidationError
 
-from appliance.evalsets import catalog
+from appliance.evalsets import catalog, keys
 from appliance.schema.base import Frozen
 from appliance.schema.manifest import Manifest
 from appliance.schema.plan import Plan
 from appliance.schema.tally import Fault
 from appliance.schema.tally_file import Arm
+from appliance.store import bundle_files
 from appliance.store.objects import rows_key
 from appliance.store.store import Store
 
@@ -56,7 +57,11 @@ def samples(store: Store, plan: Plan, sources: Sources) -> Iterator[bytes]:
 
 
 def _rows(store: Store, manifest: Manifest, job_id: str) -> Iterator[_Row]:
-    for line in (store.objects.get(rows_key(manifest, job_id), MAX_JOB_BYTES) or b"").splitlines():
+    try:
+        content = bundle_files.get(store, manifest, rows_key(manifest, job_id), MAX_JOB_BYTES) or b""
+    except (keys.Unreadable, keys.NoKey):
+        return
+    for line in content.splitlines():
         try:
             row = _Row.model_validate(json.loads(line))
         except (ValueError, ValidationError, RecursionError):

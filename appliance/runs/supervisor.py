@@ -9,8 +9,11 @@ import threading
 import time
 import traceback
 from contextlib import suppress
+from datetime import UTC, datetime
 
 from appliance.dispatch.dispatcher import Dispatcher
+from appliance.governance import retention
+from appliance.governance.upkeep import keep_up
 from appliance.runs import lifecycle, records
 from appliance.runs.lifecycle import Suspended
 from appliance.runs.tracking import track_pending
@@ -21,6 +24,7 @@ from appliance.store.store import Store
 
 _LOOK_SECONDS = 2
 _TRACK_SECONDS = 30
+_UPKEEP_SECONDS = 60
 _STOP_SECONDS = 15
 
 _log = logging.getLogger(__name__)
@@ -45,12 +49,14 @@ class Supervisor:
         self._keeper = threading.Thread(target=self._keep, daemon=True)
 
     def __enter__(self) -> "Supervisor":
+        self._keep_up()
         for run_id in run_rows.ids(self._store, "running"):
             with records.claimed(self._store, run_id, wait=0) as free:
                 if free:
                     records.set_supervised(self._store, run_id, True)
         self._keeper.start()
         threading.Thread(target=self._keep_tracking, daemon=True).start()
+        threading.Thread(target=self._keep_tidy, daemon=True).start()
         return self
 
     def __exit__(self, *_: object) -> None:
@@ -124,6 +130,21 @@ class Supervisor:
         except Exception as other:
             return is_outage(other)
         return False
+
+    def _keep_up(self) -> None:
+        for message in keep_up(self._store, datetime.now(UTC)):
+            _log.warning(message)
+
+    def _keep_tidy(self) -> None:
+        while not self._stopping.wait(_UPKEEP_SECONDS):
+            try:
+                self._keep_up()
+                retention.sweep_uploads(self._store, datetime.now(UTC))
+                retention.reach_copies(self._store)
+            except Exception as error:
+                _log.warning(
+                    "A deletion is delayed (%s). See `appliance evalset expire`.", type(error).__name__
+                )
 
     def _keep_tracking(self) -> None:
         while not self._stopping.is_set():

@@ -13,7 +13,7 @@ from pydantic import Field
 
 from appliance.agents.agent import Agent, Question
 from appliance.agents.lessons import chance_of_lead, chooses_well, lessons
-from appliance.governance import audit
+from appliance.governance import audit, tuned_models
 from appliance.governance.grants import grant
 from appliance.governance.policy import check_use, require_role, site_policy
 from appliance.ollama.client import Client
@@ -97,6 +97,10 @@ def trial(
     with audit.refusals(store, person):
         require_role(person, "operator", "test a tuned planner")
     tuned = planners.find(store, version)
+    if tuned.status == "withdrawn":
+        # Its data may have gone during the training, before the model was in Ollama.
+        tuned_models.unwant(store, tuned)
+        tuned_models.remove_unwanted(store)
     if tuned.status != "untested" and not (tuned.status == "pending" and planners.outdated(store, tuned)):
         raise BadInput(f"{tuned.name} is {tuned.status}, and has no trial due. See `appliance tune list`.")
     logs, taught, _ = _material(store)

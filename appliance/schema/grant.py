@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from typing import Literal
 
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey, Ed25519PublicKey
-from pydantic import ValidationError
+from pydantic import Field, ValidationError
 
 from appliance.schema.base import Frozen, canonical
 from appliance.schema.signing import Envelope, opened, sign
@@ -20,6 +20,8 @@ class Grant(Frozen):
     """Those that may be run, as `full_name` gives them. With none, only the read-only routes are open."""
     expires_at: float
     """In seconds since 1970."""
+    removes: str | None = Field(default=None, exclude_if=lambda name: name is None)
+    """The one model that may be deleted. No job's grant has it."""
 
     def covers(self, model: str) -> bool:
         return full_name(model) in self.models
@@ -31,8 +33,10 @@ def full_name(model: str) -> str:
     return name if ":" in name.rpartition("/")[2] else f"{name}:latest"
 
 
-def issue(key: Ed25519PrivateKey, models: Iterable[str], expires_at: float) -> str:
-    grant = Grant(models=tuple(sorted(set(map(full_name, models)))), expires_at=expires_at)
+def issue(
+    key: Ed25519PrivateKey, models: Iterable[str], expires_at: float, removes: str | None = None
+) -> str:
+    grant = Grant(models=tuple(sorted(set(map(full_name, models)))), expires_at=expires_at, removes=removes)
     return base64.urlsafe_b64encode(canonical(sign(canonical(grant), _TYPE, key))).decode()
 
 

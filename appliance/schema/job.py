@@ -55,6 +55,12 @@ class Bundle(Frozen):
     manifest: Manifest
     location: str
     """Where the worker reads `dataset.parquet`: a path, or a signed URL."""
+    key: str | None = Field(default=None, repr=False)
+    """In hex, the key under which that file and the job's own files lie. A public bundle has none."""
+
+    @property
+    def secret(self) -> bytes | None:
+        return bytes.fromhex(self.key) if self.key else None
 
 
 class Job(Frozen):
@@ -104,7 +110,10 @@ class ImportJob(Frozen):
     """Only a name, under which the dispatcher lets such jobs take turns."""
     source: str = Field(repr=False)
     key: str = Field(repr=False)
-    """The set's, in hex."""
+    """It orders the set. Like the next two, it is in hex."""
+    upload_key: str = Field(repr=False)
+    """The source and the outcome lie under it."""
+    bundle_key: str | None = Field(default=None, repr=False)
     request: str
     """An import's `Request`, as JSON."""
     uploads: dict[ImportOutput, str] = Field(repr=False)

@@ -28,9 +28,9 @@ def dataset_key(manifest: Manifest) -> str:
     return bundle_prefix(manifest) + catalog.DATASET
 
 
-def upload_key(manifest: Manifest) -> str:
+def upload_key(manifest: Manifest, sha256: str) -> str:
     """Where a client puts a bundle's file. No client is ever granted a write to `dataset_key`."""
-    return f"{UPLOADS}{manifest.ref}/{manifest.file_digest}/{catalog.DATASET}"
+    return f"{UPLOADS}{manifest.ref}/{sha256}/{catalog.DATASET}"
 
 
 def index_upload_key(manifest: Manifest) -> str:
@@ -89,8 +89,8 @@ class Objects(Protocol):
     def download_grant(self, key: str, seconds: int) -> str:
         """As `read_grant`, for a person's client, which may know the store by another name."""
 
-    def upload_grant(self, manifest: Manifest, size: int, seconds: int) -> Slot:
-        """Where a person's client can put this bundle's file for a while."""
+    def upload_grant(self, manifest: Manifest, sha256: str, size: int, seconds: int) -> Slot:
+        """Where a person's client can put this bundle's file for a while. `sha256` is of it as stored."""
 
     def file_grant(self, key: str, size: int, seconds: int) -> Slot:
         """Where a person's client can put a file of this size for a while, whatever its digest."""
@@ -98,7 +98,7 @@ class Objects(Protocol):
     def move(self, key: str, new_key: str) -> None:
         """Within the store, with its checksum and without reading it. Does nothing if it is not there."""
 
-    def accept_upload(self, manifest: Manifest) -> None:
+    def accept_upload(self, manifest: Manifest, sha256: str) -> None:
         """Move the upload to the bundle's place, or raise `catalog.Damaged` if it lacks the digest."""
 
     def get(self, key: str, limit: int | None = None) -> bytes | None:
@@ -115,7 +115,7 @@ class Objects(Protocol):
     def delete(self, prefix: str) -> None:
         """Every object under a prefix that ends in a slash."""
 
-    def verify_dataset(self, manifest: Manifest) -> None:
+    def verify_dataset(self, manifest: Manifest, sha256: str) -> None:
         """Raise `BadInput` unless the bundle's file is there with its digest. Reads no item."""
 
 
@@ -137,8 +137,8 @@ class FolderObjects:
 
     write_grant = download_grant = read_grant
 
-    def upload_grant(self, manifest: Manifest, size: int, seconds: int) -> Slot:
-        return self.file_grant(upload_key(manifest), size, seconds)
+    def upload_grant(self, manifest: Manifest, sha256: str, size: int, seconds: int) -> Slot:
+        return self.file_grant(upload_key(manifest, sha256), size, seconds)
 
     def file_grant(self, key: str, size: int, seconds: int) -> Slot:
         path = self._root / key
@@ -151,9 +151,9 @@ class FolderObjects:
         with contextlib.suppress(FileNotFoundError):
             (self._root / key).replace(self._root / new_key)
 
-    def accept_upload(self, manifest: Manifest) -> None:
-        upload, target = self._root / upload_key(manifest), self._root / dataset_key(manifest)
-        catalog.verify_file(upload, manifest)
+    def accept_upload(self, manifest: Manifest, sha256: str) -> None:
+        upload, target = self._root / upload_key(manifest, sha256), self._root / dataset_key(manifest)
+        catalog.verify_file(upload, manifest, sha256)
         target.parent.mkdir(parents=True, exist_ok=True, mode=0o700)
         upload.chmod(0o400)
         upload.replace(target)
@@ -185,5 +185,5 @@ class FolderObjects:
         if (self._root / prefix).exists():
             shutil.rmtree(self._root / prefix)
 
-    def verify_dataset(self, manifest: Manifest) -> None:
-        catalog.verify_file(self._root / dataset_key(manifest), manifest)
+    def verify_dataset(self, manifest: Manifest, sha256: str) -> None:
+        catalog.verify_file(self._root / dataset_key(manifest), manifest, sha256)

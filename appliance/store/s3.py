@@ -58,12 +58,12 @@ class S3Objects:
     def download_grant(self, key: str, seconds: int) -> str:
         return self._signed(self._public, "get_object", key, seconds)
 
-    def upload_grant(self, manifest: Manifest, size: int, seconds: int) -> Slot:
+    def upload_grant(self, manifest: Manifest, sha256: str, size: int, seconds: int) -> Slot:
         """The signature covers the size and the SHA-256, and the store refuses a body that has others."""
         self.check()
-        checksum = _checksum(manifest.file_digest)
+        checksum = _checksum(sha256)
         bound = {"ChecksumSHA256": checksum, "ContentLength": size}
-        location = self._signed(self._public, "put_object", upload_key(manifest), seconds, **bound)
+        location = self._signed(self._public, "put_object", upload_key(manifest, sha256), seconds, **bound)
         return Slot(location=location, headers=WRITE_HEADERS | {"x-amz-checksum-sha256": checksum})
 
     def file_grant(self, key: str, size: int, seconds: int) -> Slot:
@@ -77,13 +77,13 @@ class S3Objects:
             self._call("copy_object", Key=new_key, CopySource=source, ChecksumAlgorithm="SHA256")
         self.remove(key)
 
-    def accept_upload(self, manifest: Manifest) -> None:
-        upload = upload_key(manifest)
-        self._verify(upload, manifest)
+    def accept_upload(self, manifest: Manifest, sha256: str) -> None:
+        upload = upload_key(manifest, sha256)
+        self._verify(upload, manifest, sha256)
         source = {"Bucket": self._bucket, "Key": upload}
         self._call("copy_object", Key=dataset_key(manifest), CopySource=source, ChecksumAlgorithm="SHA256")
         self.remove(upload)
-        self.verify_dataset(manifest)
+        self.verify_dataset(manifest, sha256)
 
     def get(self, key: str, limit: int | None = None) -> bytes | None:
         with suppress(_Absent), self._explained():
@@ -126,17 +126,17 @@ class S3Objects:
         for key in self.listing(prefix):
             self.remove(key)
 
-    def verify_dataset(self, manifest: Manifest) -> None:
-        self._verify(dataset_key(manifest), manifest)
+    def verify_dataset(self, manifest: Manifest, sha256: str) -> None:
+        self._verify(dataset_key(manifest), manifest, sha256)
 
-    def _verify(self, key: str, manifest: Manifest) -> None:
+    def _verify(self, key: str, manifest: Manifest, sha256: str) -> None:
         try:
             head = self._call("head_object", Key=key, ChecksumMode="ENABLED")
         except _Absent:
             raise Damaged(manifest.ref, f"{DATASET} is missing") from None
         if "ChecksumSHA256" not in head:
             raise Damaged(manifest.ref, f"the object store holds no SHA-256 checksum of {DATASET}")
-        if head["ChecksumSHA256"] != _checksum(manifest.file_digest):
+        if head["ChecksumSHA256"] != _checksum(sha256):
             raise Damaged(manifest.ref, f"{DATASET} does not match the digest in its manifest")
 
     def _signed(self, client: Any, method: str, key: str, seconds: int, **bound: object) -> str:

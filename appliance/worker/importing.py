@@ -5,12 +5,13 @@ import json
 from pathlib import Path
 from typing import Literal
 
-from appliance.evalsets import catalog
+from appliance.evalsets import catalog, keys
 from appliance.evalsets.findings import Findings
 from appliance.evalsets.request import Request
 from appliance.schema.base import Frozen
 from appliance.schema.errors import BadInput
-from appliance.schema.job import ImportJob
+from appliance.schema.failure import Failed, Failure
+from appliance.schema.job import ImportJob, Sha256
 from appliance.schema.manifest import Manifest
 from appliance.store.scratch import scratch
 
@@ -20,6 +21,8 @@ class Built(Frozen):
 
     format: Literal[1] = 1
     manifest: Manifest | None = None
+    sha256: Sha256 | None = None
+    """Of the bundle's file, as it was uploaded."""
     findings: Findings | None = None
     problem: str | None = None
     """Why the file cannot be imported, in the importer's words."""
@@ -31,19 +34,27 @@ def build(job: ImportJob) -> str:
     from appliance.evalsets.readers.source import MAX_BYTES
     from appliance.worker.transfer import download, upload
 
-    request = Request.model_validate(json.loads(job.request))
+    request, upload_key = Request.model_validate(json.loads(job.request)), keys.from_hex(job.upload_key)
+    settings, sent = request.settings, download(job.source, MAX_BYTES + keys.OVERHEAD)
     with scratch() as folder:
         root, path = folder / "catalog", folder / "file" / Path(request.path).name
         path.parent.mkdir()
-        download(job.source, path, MAX_BYTES)
-        catalog.key(root, request.settings.name, bytes.fromhex(job.key))
+        catalog.key(root, settings.name, bytes.fromhex(job.key))
+        keys.make(root, f"{settings.name}/{settings.version}", keys.from_hex(job.bundle_key))
         try:
+            path.write_bytes(keys.decrypt(upload_key, sent))
+            del sent
             manifest, _, findings = import_file(root, request.model_copy(update={"path": path}))
+        except keys.Unreadable:
+            built = Built(problem=f"{path.name} did not arrive encrypted under its key. Upload it again.")
         except BadInput as error:
             built = Built(problem=str(error).replace(f"{path.parent}/", ""))
+        except OSError:
+            raise Failed(Failure.STORAGE) from None
         else:
-            upload(job.uploads["bundle"], catalog.dataset_path(root, manifest).read_bytes(), checksum=True)
-            built = Built(manifest=manifest, findings=findings)
+            content = catalog.dataset_path(root, manifest).read_bytes()
+            upload(job.uploads["bundle"], content, checksum=True)
+            built = Built(manifest=manifest, sha256=hashlib.sha256(content).hexdigest(), findings=findings)
     outcome = built.model_dump_json().encode()
-    upload(job.uploads["outcome"], outcome)
+    upload(job.uploads["outcome"], keys.encrypt(upload_key, outcome))
     return hashlib.sha256(outcome).hexdigest()

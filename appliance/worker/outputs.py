@@ -5,6 +5,7 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from appliance.evalsets import keys
 from appliance.schema.job import Job, Output
 from appliance.worker.answering import Answer
 from appliance.worker.redact import snippet
@@ -12,7 +13,7 @@ from appliance.worker.transfer import upload
 
 
 def store_outputs(job: Job, answers: Sequence[Answer]) -> dict[Output, str]:
-    """Upload the job's files, and return their digests. The manifest is obeyed whatever the job asks."""
+    """Upload the job's files, and return their digests in clear. The manifest is obeyed whatever is asked."""
     allowed = job.bundle.manifest.allowed_outputs
     files: dict[Output, list[dict[str, Any]]] = {}
     if allowed.per_sample:
@@ -26,7 +27,7 @@ def store_outputs(job: Job, answers: Sequence[Answer]) -> dict[Output, str]:
     for name, rows in files.items():
         if rows and name in job.uploads:
             content = "".join(json.dumps(row) + "\n" for row in rows).encode()
-            upload(job.uploads[name], content)
+            upload(job.uploads[name], keys.encrypt(job.bundle.secret, content))
             digests[name] = hashlib.sha256(content).hexdigest()
     return digests
 

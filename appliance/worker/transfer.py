@@ -1,10 +1,8 @@
 """A worker's way to its job's files. A location is a path, or a signed URL that must not reach a log."""
 
 import base64
-import ctypes
 import hashlib
-import os
-import shutil
+import io
 import ssl
 import time
 from collections import OrderedDict
@@ -16,6 +14,7 @@ from pathlib import Path
 
 import httpx
 
+from appliance.evalsets import catalog
 from appliance.evalsets.bundle import BundleReader
 from appliance.schema.errors import ApplianceError
 from appliance.schema.failure import Failed, Failure
@@ -29,7 +28,6 @@ MAX_BYTES = 1024**3
 
 _OPEN_BUNDLES = 8
 _RECHECK_SECONDS = 2.0
-_CLOSE_ON_EXEC = 1
 _UPLOAD_PAUSES = (0.5, 2.0)
 
 
@@ -42,7 +40,7 @@ class _Open:
 
 
 class Shelf:
-    """The bundles that a worker has open. Each is checked against its digest when it is opened."""
+    """The bundles that a worker has open. Each is decrypted into memory, and checked against its digest."""
 
     def __init__(self) -> None:
         self._open: OrderedDict[str, _Open] = OrderedDict()
@@ -64,18 +62,22 @@ class Shelf:
         return self._open[key].reader
 
 
-def download(location: str, path: Path, limit: int) -> None:
-    """Copy a file, or enough of it to show that it has more than `limit` bytes."""
-    try:
-        if not is_url(location):
-            shutil.copyfile(location, path)
-            return
-        with path.open("wb") as file, _answer("GET", location) as response:
-            for chunk in response.iter_raw():
-                if file.write(chunk) and file.tell() > limit:
-                    break
-    except OSError:
-        raise Failed(Failure.STORAGE) from None
+def download(location: str, limit: int) -> bytes:
+    """A file, or enough of it to show that it has more than `limit` bytes."""
+    if not is_url(location):
+        try:
+            with Path(location).open("rb") as file:
+                return file.read(min(limit, Path(location).stat().st_size) + 1)
+        except FileNotFoundError:
+            raise Failed(Failure.BUNDLE_DAMAGED) from None
+        except OSError:
+            raise Failed(Failure.STORAGE) from None
+    content = io.BytesIO()
+    with _answer("GET", location) as response:
+        for chunk in response.iter_raw():
+            if content.write(chunk) and content.tell() > limit:
+                break
+    return content.getvalue()
 
 
 def upload(location: str, content: bytes, checksum: bool = False) -> None:
@@ -109,28 +111,13 @@ def _check_still_there(location: str, held: _Open) -> None:
 
 
 def _opened(bundle: Bundle) -> _Open:
+    if len(stored := download(bundle.location, MAX_BYTES)) > MAX_BYTES:
+        raise Failed(Failure.BUNDLE_DAMAGED)
     try:
-        if not is_url(bundle.location):
-            return _Open(BundleReader(Path(bundle.location), bundle.manifest), 0, time.monotonic())
-        with os.fdopen(_memory_file(), "wb") as file, _answer("GET", bundle.location) as response:
-            for chunk in response.iter_raw():
-                if file.tell() + len(chunk) > MAX_BYTES:
-                    raise Failed(Failure.BUNDLE_DAMAGED)
-                file.write(chunk)
-            file.flush()
-            reader = BundleReader(Path(f"/proc/self/fd/{file.fileno()}"), bundle.manifest)
-            return _Open(reader, file.tell(), time.monotonic())
+        parquet = catalog.decrypted(stored, bundle.manifest, bundle.secret)
     except ApplianceError:
         raise Failed(Failure.BUNDLE_DAMAGED) from None
-
-
-def _memory_file() -> int:
-    """A file that is on no disk, and is gone with its last reader."""
-    # Portable builds of Python, such as conda's, have no `os.memfd_create`.
-    descriptor: int = ctypes.CDLL(None).memfd_create(b"bundle", _CLOSE_ON_EXEC)
-    if descriptor < 0:
-        raise Failed(Failure.STORAGE)
-    return descriptor
+    return _Open(BundleReader(parquet, bundle.manifest), len(parquet), time.monotonic())
 
 
 def _put(url: str, content: bytes, headers: dict[str, str]) -> None:

@@ -154,7 +154,7 @@ def test_after_all_that_the_planted_string_is_in_the_bundles_alone(site, pool, u
     objects = site.objects()
     assert {"rows", "snippets", "runs"} <= {key.partition("/")[0] for key in objects}
     found = sorted(key for key, content in objects.items() if holds(key.encode()) or holds(content))
-    assert found == ["evalsets/solved/1/dataset.parquet", "evalsets/tickets/1/dataset.parquet"]
+    assert found == []
 
     for folder in (site.folder, site.services.rabbitmq.folder, site.services.mlflow.folder):
         assert leaking(folder) == []

@@ -91,10 +91,16 @@ def test_bad_results_are_counted_and_kept_nowhere_and_the_true_one_counts_once(s
             message = Message(body, **{"type": kind, "user_id": name} | properties)
             channels[name].basic_publish(message, RESULTS)
 
-        send(Announcement(key=errands.public(key), state="ready").model_dump_json(), messages.ANNOUNCEMENT)
+        send(
+            Announcement(
+                key=errands.public(key), recipient=errands.RECIPIENT, state="ready"
+            ).model_dump_json(),
+            messages.ANNOUNCEMENT,
+        )
         until(lambda: dispatcher.statistics().jobs_running)
         body = until(lambda: channels["w1"].basic_get(job_queue("w1"), no_ack=True)).body
-        job = messages.unsealed(body, [site.key.public_key()]).job
+        job = messages.unsealed(body, [site.key.public_key()], errands.OWN).job
+        assert not holds(body if isinstance(body, bytes) else body.encode(), job.bundle.key)
 
         send(errands.signed(other, job))
         send(errands.signed(key, job), user_id=None)
@@ -122,7 +128,9 @@ def test_bad_results_are_counted_and_kept_nowhere_and_the_true_one_counts_once(s
 def test_a_queue_with_other_settings_is_made_anew(site):
     site.channel().queue_declare(job_queue("w1"), durable=True, auto_delete=False)
     channel, workers = site.channel(site.account("w1")), site.workers()
-    said = Announcement(key=errands.public(site.key), state="ready").model_dump_json()
+    said = Announcement(
+        key=errands.public(site.key), recipient=errands.RECIPIENT, state="ready"
+    ).model_dump_json()
     with Dispatcher(workers):
         until(lambda: workers.connected)
         for _ in range(2):
@@ -136,10 +144,14 @@ def test_a_worker_runs_only_genuine_jobs_leaves_no_trace_and_finishes_on_sigterm
         until(workers.names)
         channel = site.channel()
 
-        def order(signer=site.key, **changes):
+        def order(signer=site.key, recipient=None, **changes):
             job = errand()
             fields = {"worker": "w1", "key": workers.key("w1"), "expires_at": time.time() + 600}
-            return messages.sealed(Order(job_id=job.id, job=job, **fields | changes), signer)
+            return messages.sealed(
+                Order(job_id=job.id, job=job, **fields | changes),
+                signer,
+                recipient or workers._roster.recipient("w1"),
+            )
 
         stranger = Ed25519PrivateKey.generate()
         chained = json.loads(order())
@@ -147,6 +159,7 @@ def test_a_worker_runs_only_genuine_jobs_leaves_no_trace_and_finishes_on_sigterm
         refused = [
             order(stranger),
             order(worker="w2"),
+            order(recipient=errands.RECIPIENT),
             order(key=errands.public(stranger)),
             order(expires_at=time.time() - 1),
             json.dumps(chained),
@@ -184,7 +197,7 @@ def test_a_worker_runs_only_genuine_jobs_leaves_no_trace_and_finishes_on_sigterm
         assert waiting_in(channel, job_queue("w1")) == 0
 
     log = site.log("w1")
-    assert [log.count(f"job as {reason}") for reason in ("forged", "misaddressed", "expired")] == [4, 2, 1]
+    assert [log.count(f"job as {reason}") for reason in ("forged", "misaddressed", "expired")] == [4, 3, 1]
     assert log.count("Job ") == 4
     assert not holds(log.encode())
     assert not any(word in log for word in ("zq", "http", "amqp", "Traceback"))

@@ -3,12 +3,13 @@ import pytest
 from appliance.dispatch.messages import Announcement
 from appliance.dispatch.roster import Roster
 from appliance.dispatch.workers import Delivered, Dropped, Lost
+from tests.errands import RECIPIENT
 
 JOB, OTHER = "a" * 24, "b" * 24
 
 
 def says(job_id=None, key="A", state="ready"):
-    return Announcement(key=key * 43 + "=", state=state, job_id=job_id)
+    return Announcement(key=key * 43 + "=", recipient=RECIPIENT, state=state, job_id=job_id)
 
 
 @pytest.fixture

@@ -40,7 +40,7 @@ def stored(root):
     """A bundle's items in stored order."""
 
     def run(manifest):
-        with BundleReader(catalog.dataset_path(root, manifest), manifest) as reader:
+        with BundleReader(catalog.parquet(root, manifest), manifest) as reader:
             return list(reader)
 
     return run

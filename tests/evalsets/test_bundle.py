@@ -1,3 +1,5 @@
+import io
+
 import pyarrow.parquet as pq
 import pytest
 
@@ -62,7 +64,7 @@ def test_the_content_digest_depends_on_neither_key_nor_order(write, stored):
 def test_blocks_and_rows_are_read_across_row_groups(root, write, stored):
     manifest = write(items(2300) + items(400))
     every = stored(manifest)
-    with BundleReader(catalog.dataset_path(root, manifest), manifest) as reader:
+    with BundleReader(catalog.parquet(root, manifest), manifest) as reader:
         for block in range(manifest.blocks.count):
             assert {item.block for item in reader.blocks([block])} == {block}
         assert reader.blocks(range(manifest.blocks.count)) == every
@@ -71,5 +73,5 @@ def test_blocks_and_rows_are_read_across_row_groups(root, write, stored):
 
 
 def test_the_file_has_no_statistics(root, write):
-    group = pq.read_metadata(catalog.dataset_path(root, write(items(5)))).row_group(0)
+    group = pq.read_metadata(io.BytesIO(catalog.parquet(root, write(items(5))))).row_group(0)
     assert not any(group.column(index).is_stats_set for index in range(group.num_columns))

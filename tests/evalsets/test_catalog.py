@@ -5,7 +5,7 @@ import sys
 
 import pytest
 
-from appliance.evalsets import catalog
+from appliance.evalsets import catalog, keys
 from appliance.evalsets.bundle import BundleReader
 from appliance.evalsets.item import Item
 from appliance.schema.errors import BadInput, Refused
@@ -18,10 +18,10 @@ def edit(path, old, new):
     path.write_bytes(path.read_bytes().replace(old, new))
 
 
-def test_a_bundle_is_two_read_only_files(root, write):
+def test_a_bundle_is_three_read_only_files(root, write):
     manifest = write(ITEMS, version="1.10", classes=["007", "no", "null"])
     files = sorted((root / "tickets" / "1.10").iterdir())
-    assert [file.name for file in files] == ["dataset.parquet", "manifest.yaml"]
+    assert [file.name for file in files] == ["dataset.parquet", "dataset.sha256", "manifest.yaml"]
     assert not any(file.stat().st_mode & 0o222 for file in files)
     assert catalog.find(root, "tickets", "1.10") == manifest
 
@@ -86,32 +86,50 @@ def test_a_newer_tombstone_asks_for_an_upgrade(root, write):
 def test_a_changed_dataset_is_refused_until_the_same_import_restores_it(root, write, stored):
     manifest = write(ITEMS)
     path = catalog.dataset_path(root, manifest)
-    edit(path, b"PAR1", b"PAR2")
+    edit(path, b"GCM-1", b"GCM-2")
     with pytest.raises(catalog.Damaged, match="does not match"):
-        BundleReader(path, manifest)
+        catalog.parquet(root, manifest)
     assert len(stored(write(ITEMS))) == 12
 
 
 def test_a_buried_version_is_gone_for_good(root, write):
     manifest = write(ITEMS)
     catalog.bury(root, manifest, "consent withdrawn", "ada")
-    assert not catalog.dataset_path(root, manifest).exists()
+    assert keys.get(root, manifest.ref) is None
     assert catalog.manifests(root) == [manifest]
     for use in (lambda: catalog.find(root, "tickets"), lambda: write(ITEMS)):
         with pytest.raises(Refused, match="by ada: consent withdrawn"):
             use()
 
 
-def test_a_bundle_without_a_key_is_adopted_as_it_is(root, write, tmp_path):
-    manifest = write(ITEMS)
-    (root / "tickets/.key").unlink()
+def ready(root, manifest):
+    """Leaves the bundle in clear, as the demo's are."""
+    path = catalog.dataset_path(root, manifest)
+    edit(path, path.read_bytes(), catalog.parquet(root, manifest))
+    return manifest
+
+
+def test_a_ready_bundle_is_adopted_under_a_key_of_its_own(root, write, tmp_path):
+    manifest = ready(root, write(ITEMS))
     other = tmp_path / "other"
     assert catalog.adopt(other, root / "tickets/1") == catalog.adopt(other, root / "tickets/1") == manifest
-    assert len(BundleReader(catalog.dataset_path(other, manifest), manifest).rows(0, 99)) == 12
+    assert len(BundleReader(catalog.parquet(other, manifest), manifest).rows(0, 99)) == 12
+    assert catalog.dataset_path(other, manifest).read_bytes().startswith(keys.HEADER)
+
+
+def test_a_lost_key_is_named_and_not_replaced(root, write):
+    manifest = write(ITEMS)
+    (keys.folder(root) / manifest.ref).unlink()
+    for use in (
+        lambda: catalog.parquet(root, manifest),
+        lambda: catalog.secret_for_import(root, "tickets", "1"),
+    ):
+        with pytest.raises(keys.NoKey, match=r"Restore .*tickets/1 from its backup"):
+            use()
 
 
 def test_a_killed_write_leaves_no_bundle_and_is_swept(root, write, tmp_path):
-    write(ITEMS)
+    ready(root, write(ITEMS))
     other = tmp_path / "other"
     script = (
         "import os, sys, pathlib; from appliance.evalsets import catalog;"

@@ -3,22 +3,27 @@
 An archive holds a store with a throwaway signing key, an evidence pack, and what commands printed of them.
 """
 
+import itertools
 import json
 import os
 import shutil
 import sqlite3
 import zipfile
-from contextlib import closing
+from contextlib import closing, contextmanager, suppress
+from datetime import UTC, datetime
 from pathlib import Path
 
 import pytest
 
 from appliance.cli.backend import call
+from appliance.evalsets import catalog, keys
+from appliance.governance.upkeep import keep_up
 from appliance.routing.desk import Desk as RoutingDesk
 from appliance.routing.desk import Request
 from appliance.routing.router import Router
 from appliance.runs import failing
 from appliance.runs.routing import checkpoints
+from appliance.store import bundle_files, files
 from appliance.store.store import Store
 from tests import pdfs
 from tests.desk import Desk, tickets
@@ -98,6 +103,7 @@ def test_what_a_release_stored_opens_whole(reader, archive):
     assert within(reader.json("audit", "list")[: len(history)], history) == history
     for command, then in printed.items():
         assert within(reader.json(*command.split()), then) == then, command
+    assert in_clear(reader.folder / "home") == []
     reader.appliance("audit", "verify")
     reader.appliance("evalset", "verify", "tickets")
     reader.appliance("report", "search", "--out", "again")
@@ -144,3 +150,44 @@ def test_the_doctor_names_a_damaged_store(reader):
     shutil.unpack_archive(KEPT[-1], reader.folder)
     (reader.folder / "home" / "records.db").write_bytes(b"no database" * 100)
     assert "it is damaged" in reader.appliance("doctor", "--json", code=1).stdout
+
+
+def in_clear(home):
+    """The files of bundles that are not encrypted."""
+    found = (
+        path
+        for area in ("evalsets", "rows", "snippets", "routing")
+        for path in (home / area).rglob("[!.]*.*")
+    )
+    files = (path for path in found if path.suffix not in (".yaml", ".sha256"))
+    return [path for path in files if not path.read_bytes().startswith(keys.HEADER)]
+
+
+def test_encrypting_the_first_releases_store_goes_on_after_a_kill_at_any_moment(tmp_path, monkeypatch):
+    shutil.unpack_archive(KEPT[0], tmp_path)
+    store, now = Store(tmp_path / "home"), datetime.now(UTC)
+    before = {path: path.read_bytes() for path in in_clear(store.root)}
+    calls, real = itertools.count(), files.replacing
+
+    @contextmanager
+    def killed_after_each_new_file(path, *arguments):
+        with real(path, *arguments) as file:
+            yield file
+        if "audit" not in path.name:
+            next(calls)
+            raise KeyboardInterrupt
+
+    store.engine.connect().close()
+    with monkeypatch.context() as patch:
+        patch.setattr(files, "replacing", killed_after_each_new_file)
+        for _ in range(2 * len(before)):
+            with suppress(KeyboardInterrupt):
+                assert keep_up(store, now) == []
+                break
+
+    manifests = {manifest.name: manifest for manifest in catalog.manifests(store.bundles)}
+    assert (in_clear(store.root), next(calls)) == ([], len(before) + 2 * len(manifests))
+    for path, content in before.items():
+        manifest = manifests[path.relative_to(store.root).parts[1]]
+        assert keys.decrypt(catalog.secret(store.bundles, manifest), path.read_bytes()) == content
+        bundle_files.verify(store, manifest)

@@ -82,7 +82,7 @@ def test_a_router_is_trained_swept_served_and_withdrawn_and_no_text_is_kept(desk
         lanes = httpx.get(f"{url}/api/load", trust_env=False).json()["lanes"]
         assert any(lane["end_to_end_latency"] and lane["inter_token_latency"] for lane in lanes)
         check_refusals(desk, url, messages)
-        assert leaking(desk.store.root) == ["evalsets/tickets/1/dataset.parquet"]
+        assert leaking(desk.store.root) == []
 
         desk.appliance("evalset", "withdraw", "tickets", "--reason", "asked for")
         assert server.wait(60) == 2

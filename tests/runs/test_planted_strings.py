@@ -21,7 +21,6 @@ from tests.planning_agents import is_for_agent, liking
 from tests.scripted import chance, question, reply
 
 RETRIEVAL = {"corpus": "solved", "embedding_model": "embedder"}
-BUNDLES = ["home/evalsets/solved/1/dataset.parquet", "home/evalsets/tickets/1/dataset.parquet"]
 
 
 def planted(rows):
@@ -115,14 +114,14 @@ def test_a_search_its_agents_snippets_winner_and_evidence_hold_no_text(watched):
     assert all(f"## {section}" in briefs for section in ("Front", "Tried", "Node"))
     assert not holds(briefs.encode())
     assert not any(word in briefs for word in (*LABELS, "ticket"))
-    assert leaking(watched.folder) == BUNDLES
+    assert leaking(watched.folder) == []
 
 
 def test_live_inspection_shows_outputs_and_stores_none(watched, appliance):
     run_id = watched.run(retrieval=RETRIEVAL)["run_id"]
     assert holds(appliance("runs", "inspect", run_id).stdout.encode())
     assert watched.json("audit", "list")[-1]["action"] == "items.inspect"
-    assert leaking(watched.folder) == BUNDLES
+    assert leaking(watched.folder) == []
 
 
 def test_a_judge_and_its_references_leave_no_text(watched):
@@ -131,7 +130,7 @@ def test_a_judge_and_its_references_leave_no_text(watched):
     )
     watched.run(benchmarks=[{"id": "open_ended"}], judge="large")
     assert any(request["model"] == "large" for request in watched.ollama.chats)
-    assert leaking(watched.folder) == ["home/evalsets/open_ended/1/dataset.parquet", *BUNDLES]
+    assert leaking(watched.folder) == []
 
 
 @pytest.fixture
@@ -154,14 +153,14 @@ def test_a_patch_that_prints_writes_and_raises_its_items_leaves_no_text(installe
     summary = watched.json("runs", "resume", waiting["run_id"])
     assert summary["baseline"]["errors"]["patch_error"]
     watched.appliance("runs", "export", waiting["run_id"], "--out", "evidence.zip")
-    assert leaking(watched.folder) == BUNDLES
+    assert leaking(watched.folder) == []
 
 
 @pytest.mark.parametrize("status", [200, 400, 500])
 def test_an_error_reply_leaves_no_text(watched, status):
     watched.ollama.script = lambda request: (status, {"error": f"{PLANTED} in {question(request)}"})
     assert watched.run(code=1, resources={"patience_seconds": 0})["status"] == "failed"
-    assert leaking(watched.folder) == BUNDLES
+    assert leaking(watched.folder) == []
 
 
 def test_a_crash_inside_the_worker_leaves_its_place_and_no_text(watched, tmp_path, monkeypatch):
@@ -176,7 +175,7 @@ def test_a_crash_inside_the_worker_leaves_its_place_and_no_text(watched, tmp_pat
     )
     monkeypatch.setenv("PYTHONPATH", str(tmp_path))
     assert "worker_crashed at worker/answering.py:" in watched.run(code=1)["error"]
-    assert leaking(watched.folder) == BUNDLES
+    assert leaking(watched.folder) == []
 
 
 @pytest.mark.parametrize("blow", [signal.SIGKILL, signal.SIGSEGV])
@@ -193,4 +192,4 @@ def test_a_worker_killed_in_mid_job_is_replaced_and_leaves_no_text(watched, blow
     assert json.loads(out)["baseline"]["items"] == 90
     assert "worker_lost" in err
     assert not holds((out + err).encode())
-    assert leaking(watched.folder) == BUNDLES
+    assert leaking(watched.folder) == []

@@ -2,7 +2,7 @@ import pytest
 
 from appliance.dispatch.dispatcher import Dispatcher
 from appliance.dispatch.shift import _Guarded
-from appliance.evalsets import catalog
+from appliance.evalsets import catalog, keys
 from appliance.evalsets.request import Layout, Settings
 from appliance.runs import raw_uploads
 from appliance.runs.raw_uploads import Upload, import_upload, open_upload
@@ -38,7 +38,7 @@ def asked(**settings):
 def sent(desk, person, upload):
     content = desk.csv("tickets", tickets(30)).read_bytes()
     opened = open_upload(desk.store, person, upload, len(content))
-    send(opened.slot, content)
+    send(opened.slot, keys.encrypt(bytes.fromhex(opened.key), content))
     return opened.upload_id
 
 
@@ -49,7 +49,8 @@ def test_a_worker_makes_the_bundle_that_the_command_line_would(desk, dispatcher)
     )
     assert (first.created, second.created, first.manifest.retention_days) == (True, False, 365)
     assert first.manifest.content_digest == catalog.find(desk.store.bundles, "typed", "1").content_digest
-    desk.store.objects.verify_dataset(first.manifest)
+    assert catalog.parquet(desk.store.bundles, first.manifest)
+    assert not list((keys.folder(desk.store.bundles) / "-uploads").iterdir())
     assert desk.store.objects.listing("uploads/") == {}
 
 
@@ -86,5 +87,7 @@ def test_with_no_worker_the_upload_is_refused_and_deleted(desk, monkeypatch):
 
 
 def test_a_clusters_worker_imports_from_no_path(tmp_path):
-    job = ImportJob(id="0" * 24, endpoint="import", source=str(tmp_path), key="", request="", uploads={})
+    job = ImportJob(
+        id="0" * 24, endpoint="import", source=str(tmp_path), key="", upload_key="", request="", uploads={}
+    )
     assert _Guarded().run(job).result.failure is Failure.PATH_REFUSED

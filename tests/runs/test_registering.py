@@ -10,9 +10,10 @@ from appliance.runs import registering
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.manifest import Blocks, Harness
 from appliance.schema.person import Person
+from appliance.store import bundle_files
 from appliance.store.locations import send
 from appliance.store.objects import dataset_key, upload_key
-from tests.backends import BOTH, built, store_on
+from tests.backends import BOTH, built, sha, store_on
 
 OPERATOR = Person(name="bo", roles={"operator"})
 STEWARD = Person(name="ada", roles={"data_steward"})
@@ -26,7 +27,8 @@ def either(request, home):
 
 
 def uploaded(store, manifest, content):
-    slot = registering.upload_slot(store, OPERATOR, manifest, len(content))
+    registering.bundle_key(store, OPERATOR, manifest.name, manifest.version)
+    slot = registering.upload_slot(store, OPERATOR, manifest, sha(content), len(content))
     send(slot, content)
     return slot
 
@@ -39,23 +41,24 @@ def datasets(store):
 def test_a_registered_bundle_has_its_manifest_beside_it_and_the_servers_date(either, tmp_path):
     manifest, content = built(tmp_path / "a", created_at=datetime(2999, 1, 1, tzinfo=UTC))
     uploaded(either, manifest, content)
-    done = registering.register(either, OPERATOR, manifest)
+    done = registering.register(either, OPERATOR, manifest, sha(content))
     assert done.created
     assert done.manifest.created_at < TOMORROW
     assert catalog.find(either.bundles, "tickets") == done.manifest
     assert either.objects.get("evalsets/tickets/1/manifest.yaml") == catalog.sealed(done.manifest)
-    assert registering.upload_slot(either, OPERATOR, manifest, len(content)) is None
-    assert not registering.register(either, OPERATOR, manifest).created
+    assert registering.upload_slot(either, OPERATOR, manifest, sha(content), len(content)) is None
+    assert registering.bundle_key(either, OPERATOR, "tickets", "1") is None
+    assert not registering.register(either, OPERATOR, manifest, sha(content)).created
 
 
 def test_an_upload_url_never_overwrites_a_registered_bundle(either, tmp_path):
     first, rival = built(tmp_path / "a"), built(tmp_path / "b", "other")
     uploaded(either, *first)
     slot = uploaded(either, *rival)
-    registering.register(either, OPERATOR, first[0])
+    registering.register(either, OPERATOR, first[0], sha(first[1]))
     send(slot, rival[1])
     with pytest.raises(Refused, match="immutability"):
-        registering.register(either, OPERATOR, rival[0])
+        registering.register(either, OPERATOR, rival[0], sha(rival[1]))
     with pytest.raises(Refused, match="immutability"):
         uploaded(either, *rival)
     assert either.objects.get(dataset_key(first[0])) == first[1]
@@ -64,11 +67,20 @@ def test_an_upload_url_never_overwrites_a_registered_bundle(either, tmp_path):
 
 def test_a_file_without_the_stated_digest_is_not_registered(either, tmp_path):
     manifest, content = built(tmp_path / "a")
+    registering.bundle_key(either, OPERATOR, "tickets", "1")
     with pytest.raises(BadInput, match="is missing"):
-        registering.register(either, OPERATOR, manifest)
-    either.objects.put(upload_key(manifest), content[::-1])
+        registering.register(either, OPERATOR, manifest, sha(content))
+    either.objects.put(upload_key(manifest, sha(content)), content[:-1])
     with pytest.raises(BadInput, match="does not match the digest"):
-        registering.register(either, OPERATOR, manifest)
+        registering.register(either, OPERATOR, manifest, sha(content))
+    assert (catalog.references(either.bundles), datasets(either)) == ([], [])
+
+
+def test_a_confidential_file_in_clear_is_not_registered(either, tmp_path):
+    manifest, _ = built(tmp_path / "a")
+    uploaded(either, manifest, content := catalog.parquet(tmp_path / "a", manifest))
+    with pytest.raises(BadInput, match="is not encrypted"):
+        registering.register(either, OPERATOR, manifest, sha(content))
     assert (catalog.references(either.bundles), datasets(either)) == ([], [])
 
 
@@ -77,12 +89,12 @@ def test_the_same_import_restores_a_lost_file_but_not_a_withdrawn_one(either, tm
     for created in (True, False):
         either.objects.remove(dataset_key(manifest))
         uploaded(either, manifest, content)
-        assert registering.register(either, OPERATOR, manifest).created == created
-        either.objects.verify_dataset(manifest)
+        assert registering.register(either, OPERATOR, manifest, sha(content)).created == created
+        bundle_files.verify(either, manifest)
     retention.withdraw(either, STEWARD, "tickets", None, "why")
-    either.objects.put(upload_key(manifest), content)
+    either.objects.put(upload_key(manifest, sha(content)), content)
     with pytest.raises(Refused, match="tombstone"):
-        registering.register(either, OPERATOR, manifest)
+        registering.register(either, OPERATOR, manifest, sha(content))
     assert datasets(either) == []
 
 
@@ -94,10 +106,10 @@ def test_an_import_that_was_abandoned_or_killed_is_swept(either, tmp_path, monke
     uploaded(either, *abandoned), uploaded(either, *killed)
     monkeypatch.setattr(catalog, "enter", kill)
     with pytest.raises(KeyboardInterrupt):
-        registering.register(either, OPERATOR, killed[0])
+        registering.register(either, OPERATOR, killed[0], sha(killed[1]))
     assert len(datasets(either)) == 2
     retention.expire(either, STEWARD, datetime.now(UTC))
-    assert datasets(either) == [upload_key(abandoned[0])]
+    assert datasets(either) == [upload_key(abandoned[0], sha(abandoned[1]))]
     retention.expire(either, STEWARD, TOMORROW)
     assert datasets(either) == []
 
@@ -120,8 +132,8 @@ def test_a_manifest_loosened_after_the_upload_takes_a_data_steward(store, tmp_pa
     uploaded(store, manifest, content)
     loosened = manifest.model_copy(update=looser)
     with pytest.raises(Refused, match="data_steward"):
-        registering.register(store, OPERATOR, loosened)
-    assert registering.register(store, STEWARD, loosened).created
+        registering.register(store, OPERATOR, loosened, sha(content))
+    assert registering.register(store, STEWARD, loosened, sha(content)).created
 
 
 @pytest.mark.parametrize(
@@ -139,17 +151,17 @@ def test_a_manifest_loosened_after_the_upload_takes_a_data_steward(store, tmp_pa
 def test_a_manifest_that_no_import_makes_gets_no_slot(store, tmp_path, wrong):
     manifest = built(tmp_path / "a")[0].model_copy(update=wrong)
     with pytest.raises(BadInput, match="tickets/1"):
-        registering.upload_slot(store, STEWARD, manifest, 100)
+        registering.upload_slot(store, STEWARD, manifest, "0" * 64, 100)
     assert not (store.root / "uploads").exists()
 
 
 def test_a_sets_key_stays_with_its_name_and_goes_to_importers_alone(store, tmp_path):
     with pytest.raises(Refused, match="operator"):
         registering.set_key(store, Person(name="cy", roles={"admin", "approver"}), "tickets")
-    _, content = built(store.bundles)
+    first, _ = built(store.bundles)
     key = registering.set_key(store, OPERATOR, "tickets")
     assert (
         key == registering.set_key(store, STEWARD, "tickets") == registering.set_key(store, STEWARD, "other")
     )
     catalog.key(tmp_path / "client", "tickets", bytes.fromhex(key))
-    assert built(tmp_path / "client", version="2")[1] == content
+    assert built(tmp_path / "client", version="2")[0].file_digest == first.file_digest

@@ -6,6 +6,7 @@ import pytest
 from appliance.evalsets import catalog
 from appliance.runs.samples import samples
 from appliance.schema.spec import Benchmark
+from appliance.store import bundle_files
 from appliance.store.objects import rows_key
 from tests.backends import built
 
@@ -15,7 +16,7 @@ PUBLIC = {"data_classification": "public", "allowed_outputs": {"store_raw_model_
 
 
 def joined(store, manifest, lines, corpora=()):
-    store.objects.put(rows_key(manifest, "job"), "\n".join(lines).encode())
+    bundle_files.put(store, manifest, rows_key(manifest, "job"), "\n".join(lines).encode())
     plan = SimpleNamespace(
         spec=SimpleNamespace(benchmarks=[Benchmark(id="tickets", store_raw_outputs=True)]),
         evalsets={"tickets": manifest},

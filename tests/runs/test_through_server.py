@@ -134,7 +134,7 @@ def test_a_runs_files_snippets_outputs_and_winner_reach_those_who_may_see_them(s
     assert not list(site.store.root.rglob("per_sample.jsonl"))
 
 
-def test_a_run_whose_set_is_withdrawn_under_it_publishes_no_rows(site):
+def test_a_run_whose_set_is_withdrawn_under_it_is_cancelled_and_leaves_no_rows(site):
     site.add("tickets", "--no-approval", rows=tickets(10))
     script, withdrawn = site.ollama.script, threading.Event()
     site.ollama.script = lambda request: withdrawn.wait(120) and script(request)
@@ -142,7 +142,7 @@ def test_a_run_whose_set_is_withdrawn_under_it_publishes_no_rows(site):
     until(lambda: site.ollama.chats)
     command("evalset", "withdraw", "tickets", "--reason", "Consent ended")
     withdrawn.set()
-    assert site.ended(run_id).status == "completed"
+    assert site.ended(run_id).status == "cancelled"
     assert not [key for key in site.stored() if "per_sample" in key or key.startswith(("rows/", "snippets/"))]
     assert not list(site.store.root.rglob("per_sample.jsonl"))
 

@@ -16,7 +16,7 @@ from appliance.store.objects import WRITE_HEADERS, Slot, dataset_key, upload_key
 from appliance.store.outages import is_outage
 from appliance.store.s3 import S3Objects
 from appliance.worker.transfer import upload
-from tests.backends import BOTH, bucket, built, store_on
+from tests.backends import BOTH, bucket, built, sha, store_on
 from tests.desk import until
 
 
@@ -74,24 +74,24 @@ def test_grants_lead_to_their_object(objects):
 def test_an_upload_becomes_the_bundle_once_it_is_accepted(objects, bundle):
     manifest, content = bundle
     with pytest.raises(Damaged, match="missing"):
-        objects.accept_upload(manifest)
-    send(objects.upload_grant(manifest, len(content), 60), content)
+        objects.accept_upload(manifest, sha(content))
+    send(objects.upload_grant(manifest, sha(content), len(content), 60), content)
     with pytest.raises(Damaged, match="missing"):
-        objects.verify_dataset(manifest)
-    objects.accept_upload(manifest)
-    objects.verify_dataset(manifest)
+        objects.verify_dataset(manifest, sha(content))
+    objects.accept_upload(manifest, sha(content))
+    objects.verify_dataset(manifest, sha(content))
     assert (objects.get(dataset_key(manifest)), objects.listing("uploads/")) == (content, {})
 
 
 def test_other_bytes_are_neither_accepted_nor_verified(objects, bundle):
     manifest, content = bundle
-    objects.put(upload_key(manifest), content[::-1])
+    objects.put(upload_key(manifest, sha(content)), content[::-1])
     with pytest.raises(Damaged, match="digest"):
-        objects.accept_upload(manifest)
+        objects.accept_upload(manifest, sha(content))
     assert objects.get(dataset_key(manifest)) is None
     objects.put(dataset_key(manifest), content[::-1])
     with pytest.raises(Damaged, match="digest"):
-        objects.verify_dataset(manifest)
+        objects.verify_dataset(manifest, sha(content))
 
 
 def test_a_client_on_another_machine_writes_nothing_to_a_servers_path(tmp_path):
@@ -129,7 +129,10 @@ def test_a_url_to_write_can_neither_copy_an_object_nor_unpack_others(s3, bundle)
     copying = {"x-amz-copy-source": s3.address("secret").removeprefix("s3:/")}
     unpacking = {"x-amz-meta-snowball-auto-extract": "true"}
     rows = Slot(location=s3.write_grant("rows", 60), headers=WRITE_HEADERS)
-    for slot, body in ((rows, archive.getvalue()), (s3.upload_grant(manifest, len(content), 60), content)):
+    for slot, body in (
+        (rows, archive.getvalue()),
+        (s3.upload_grant(manifest, sha(content), len(content), 60), content),
+    ):
         unguarded = {name: value for name, value in slot.headers.items() if name not in WRITE_HEADERS}
         for headers in (slot.headers | copying, unguarded | copying, slot.headers | unpacking):
             assert status("PUT", slot.location, content=body, headers=headers) >= 400
@@ -150,7 +153,7 @@ def test_an_expired_url_is_rejected(s3):
 @pytest.mark.cluster
 def test_an_upload_url_takes_the_stated_bytes_alone(s3, bundle):
     manifest, content = bundle
-    slot = s3.upload_grant(manifest, len(content), 60)
+    slot = s3.upload_grant(manifest, sha(content), len(content), 60)
     for body, headers in ((content[::-1], slot.headers), (content[::-1], {}), (content + b"!", slot.headers)):
         assert status("PUT", slot.location, content=body, headers=headers) in (400, 403)
     assert s3.listing("uploads/") == {}
@@ -161,7 +164,7 @@ def test_a_bundle_that_was_replaced_without_a_checksum_is_damaged(s3, bundle):
     manifest, content = bundle
     upload(s3.write_grant(dataset_key(manifest), 60), content[::-1])
     with pytest.raises(Damaged, match="no SHA-256"):
-        s3.verify_dataset(manifest)
+        s3.verify_dataset(manifest, sha(content))
 
 
 @pytest.mark.cluster

@@ -62,6 +62,7 @@ MAY = {
     "GET /bundles/{name}": ROLES,
     "POST /bundle-checks": ROLES,
     "POST /bundles/{name}/key": {"operator", "data_steward"},
+    "POST /bundles/{name}/{version}/key": {"operator", "data_steward"},
     "POST /index-key": {"operator", "data_steward"},
     "POST /index-uploads": {"operator", "data_steward"},
     "POST /uploads": {"operator", "data_steward"},

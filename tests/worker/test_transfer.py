@@ -1,6 +1,6 @@
 import gc
 import traceback
-from pathlib import Path
+import weakref
 
 import pytest
 
@@ -30,25 +30,20 @@ def failure_of(action, *arguments):
     return caught.value.failure
 
 
-def in_memory():
-    gc.collect()
-    links = list(Path("/proc/self/fd").iterdir())
-    return sum("memfd:bundle" in str(link.readlink()) for link in links if link.is_symlink())
-
-
 def test_a_bundle_is_fetched_once_past_any_proxy_and_dropped_when_withdrawn(shelves, words, monkeypatch):
     with errands.Shelves() as proxy:
         monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{proxy.server_port}")
         monkeypatch.setenv("NO_PROXY", "")
         monkeypatch.setenv("no_proxy", "")
         transfer._client.cache_clear()
-        shelf, before = Shelf(), in_memory()
+        shelf = Shelf()
         assert [len(shelf.open(words).blocks([0, 1])) for _ in range(2)] == [10, 10]
         assert (proxy.asked, [asked[2] for asked in shelves.asked]) == ([], [None, "bytes=0-0"])
-    assert in_memory() == before + 1
+    reader = weakref.ref(shelf.open(words))
     shelves.objects.clear()
     assert failure_of(shelf.open, words) is Failure.BUNDLE_DAMAGED
-    assert in_memory() <= before
+    gc.collect()
+    assert reader() is None
 
 
 @pytest.mark.parametrize(
@@ -76,10 +71,10 @@ def test_a_dead_store_is_a_storage_failure(shelves, words):
 def test_what_is_held_in_memory_is_bounded(shelves, words, tmp_path, monkeypatch):
     size = len(shelves.objects["/words"])
     monkeypatch.setattr(transfer, "MAX_BYTES", int(size * 1.5))
-    shelf, before = Shelf(), in_memory()
+    shelf = Shelf()
     for bundle in (words, shelves.hold(errands.bundle(tmp_path, "other")), words):
         shelf.open(bundle)
-    assert in_memory() <= before + 1
+    assert len(shelf._open) == 1
     monkeypatch.setattr(transfer, "MAX_BYTES", size - 1)
     assert failure_of(Shelf().open, words) is Failure.BUNDLE_DAMAGED
 

@@ -70,6 +70,12 @@ class Relay:
         body = rules.admitted(route, await _read(request))
         if grant and route.runs_model and not grant.covers(body["model"]):
             raise Refusal(403, "not_granted", "The grant does not cover that model.")
+        if route.name == "delete" and not (grant and grant.removes == body["model"]):
+            raise Refusal(
+                403,
+                "not_granted",
+                "Deleting a model takes a grant that names it. Use `ollama rm` on its host.",
+            )
         model = await self._upstream.local_name(body["model"])
         # Replies repeat the name, so a plain spelling is kept. Any other could mean another model to Ollama.
         if model != f"{body['model']}:latest":

@@ -41,6 +41,7 @@ ROUTES = {
     ),
     ("POST", "/api/embed"): Route("embed", (*_ANY_MODEL, "input", "dimensions"), runs_model=True),
     ("POST", "/api/show"): Route("show", ("model", "verbose")),
+    ("DELETE", "/api/delete"): Route("delete", ("model",)),
     ("GET", "/api/version"): Route("version"),
     ("GET", "/api/tags"): Route("tags"),
     ("GET", "/api/ps"): Route("ps"),

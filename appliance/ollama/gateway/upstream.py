@@ -38,7 +38,8 @@ class Upstream:
     @asynccontextmanager
     async def ask(self, route: str, body: bytes | None = None) -> AsyncIterator[aiohttp.ClientResponse]:
         """Leaving the block before the reply has ended closes the connection, which makes Ollama stop."""
-        method, url = "GET" if body is None else "POST", f"{self._url}/api/{route}"
+        method = next(method for (method, _), known in rules.ROUTES.items() if known.name == route)
+        url = f"{self._url}/api/{route}"
         try:
             async with self._session.request(method, url, data=body, allow_redirects=False) as response:
                 yield response

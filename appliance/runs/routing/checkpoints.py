@@ -1,4 +1,4 @@
-"""Routers by name and version. A checkpoint is plain JSON, and is never changed."""
+"""Routers by name and version. A checkpoint is JSON under its set's key, and is never changed."""
 
 from hashlib import sha256
 from typing import Literal
@@ -14,7 +14,7 @@ from appliance.schema.manifest import Manifest
 from appliance.schema.person import Person
 from appliance.schema.route import RouteSpec
 from appliance.schema.router import Checkpoint
-from appliance.store import memo_rows
+from appliance.store import bundle_files, memo_rows
 from appliance.store.store import Store
 from appliance.store.versioned import read
 
@@ -58,7 +58,7 @@ def next_version(store: Store, name: str) -> int:
 def save(store: Store, manifest: Manifest, checkpoint: Checkpoint) -> Entry:
     name, version = checkpoint.name, checkpoint.version
     key = derived.keep(store, manifest, f"routers/{name}/{version}.json", checkpoint)
-    stored = _digest(store, key)
+    stored = _digest(store, manifest, key)
     entry = Entry(name=name, version=version, evalset=manifest.ref, key=key, digest=stored)
     memo_rows.remember(store, f"{_INDEX}{name}/{version}", entry.model_dump_json())
     return entry
@@ -73,9 +73,9 @@ def find(store: Store, wanted: str) -> Checkpoint:
         hint = near_miss(name, {entry.name for entry in entries} - {name})
         raise BadInput(f'There is no router "{wanted}".{hint} `appliance route list` shows them all.')
     entry = own[-1]
-    catalog.find(store.bundles, *entry.evalset.split("/"))
-    checkpoint = derived.load(store, Checkpoint, entry.key)
-    if checkpoint is None or _digest(store, entry.key) != entry.digest:
+    manifest = catalog.find(store.bundles, *entry.evalset.split("/"))
+    checkpoint = derived.load(store, manifest, Checkpoint, entry.key)
+    if checkpoint is None or _digest(store, manifest, entry.key) != entry.digest:
         raise BadInput(f"The checkpoint of {name}/{entry.version} is missing or was changed. Train it again.")
     return checkpoint
 
@@ -104,5 +104,5 @@ def _entries(store: Store) -> list[Entry]:
     return sorted(entries, key=lambda entry: (entry.name, entry.version))
 
 
-def _digest(store: Store, key: str) -> str:
-    return sha256(store.objects.get(key) or b"").hexdigest()
+def _digest(store: Store, manifest: Manifest, key: str) -> str:
+    return sha256(bundle_files.get(store, manifest, key) or b"").hexdigest()

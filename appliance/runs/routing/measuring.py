@@ -72,7 +72,7 @@ class Bench:
         self._hosts = dict(known or {})
         for endpoint in setting.endpoints:
             key = derived.prefix(setting.manifest) + self._host_file(endpoint)
-            if endpoint not in self._hosts and (host := derived.load(store, Host, key)):
+            if endpoint not in self._hosts and (host := derived.load(store, setting.manifest, Host, key)):
                 self._hosts[endpoint] = host
 
     def most_requests(self) -> int:
@@ -155,7 +155,9 @@ class Bench:
     def _stored(self, arm: Arm) -> dict[int, tuple[Trial, ...]]:
         found: dict[int, tuple[Trial, ...]] = {}
         for key in self._store.objects.listing(derived.prefix(self._setting.manifest) + self._folder(arm)):
-            if key.endswith(".json") and (kept := derived.load(self._store, Trials, key)):
+            if key.endswith(".json") and (
+                kept := derived.load(self._store, self._setting.manifest, Trials, key)
+            ):
                 found |= kept.blocks
         return found
 

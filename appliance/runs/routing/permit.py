@@ -78,7 +78,10 @@ def permitted(store: Store, person: Person, plan: Plan, name: str, action: str, 
             "Another router is being trained or swept, and would spoil the timings. Wait for it."
         ) from None
     try:
-        with cleared(store, person, plan, name, action) as (approval_id, token):
+        with (
+            catalog.using(store.bundles, plan.bundles),
+            cleared(store, person, plan, name, action) as (approval_id, token),
+        ):
             for entry in (f"route.{action}", "items.read"):
                 audit.record(store, person, entry, sets=plan.refs, router=name, approval=approval_id)
             yield Permit(store, person, plan, use, approval_id, token)

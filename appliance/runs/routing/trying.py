@@ -73,7 +73,7 @@ class Tryout:
             outcomes = (_Outcome.model_validate(request, from_attributes=True) for request in requests)
             return _Stretch(outcomes=tuple(outcomes), lag=lag)
 
-        stretch = derived.load(self._store, _Stretch, derived.prefix(manifest) + file)
+        stretch = derived.load(self._store, manifest, _Stretch, derived.prefix(manifest) + file)
         if stretch is None:
             derived.keep(self._store, manifest, file, stretch := self._on_ollama(send))
         self._lag = max(self._lag, stretch.lag)

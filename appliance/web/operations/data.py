@@ -9,6 +9,7 @@ OPERATIONS = (
     Operation("GET", "/bundles/{name}", "viewer", datasets.show_bundle),
     Operation("POST", "/bundle-checks", "viewer", datasets.verify_bundles),
     Operation("POST", "/bundles/{name}/key", _IMPORTERS, registering.set_key),
+    Operation("POST", "/bundles/{name}/{version}/key", _IMPORTERS, registering.bundle_key),
     Operation("POST", "/uploads", _IMPORTERS, registering.upload_slot),
     Operation("POST", "/index-key", _IMPORTERS, registering.site_key),
     Operation("POST", "/index-uploads", _IMPORTERS, registering.index_slot),

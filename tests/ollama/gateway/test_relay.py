@@ -86,7 +86,7 @@ def test_the_stock_client_works_through_it(url):
     "asked",
     [
         *(f"POST /api/{name}" for name in ("pull", "push", "create", "copy", "embeddings", "me", "tags")),
-        *("DELETE /api/delete", "POST /api/blobs/sha256:00", "GET /api/chat", "POST /metrics", "GET /"),
+        *("POST /api/delete", "POST /api/blobs/sha256:00", "GET /api/chat", "POST /metrics", "GET /"),
         *("POST /api/experimental/web_fetch", "POST /api/experimental/web_search", "POST /v1/completions"),
         *("POST /api/chat/", "POST /api/chat/../pull", "POST //api/chat", "POST /api/%63hat"),
         *("POST /API/chat", "POST /api/chat?x=1"),

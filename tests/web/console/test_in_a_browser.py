@@ -194,7 +194,7 @@ def test_an_uploads_text_ends_up_in_the_bundle_and_nowhere_else(served, desk, si
     press(ann, "Upload and import")
     expect(ann.get_by_role("heading", name="Imported tickets/1")).to_be_visible()
     expect(ann.get_by_text("30 rows, confidential")).to_be_visible()
-    assert leaking(desk.store.root) == ["evalsets/tickets/1/dataset.parquet"]
+    assert leaking(desk.store.root) == []
     assert desk.store.objects.listing("uploads/") == {}
     ann.get_by_role("link", name="See its manifest").click()
     expect(ann.get_by_text("billing, delivery, refund")).to_be_visible()

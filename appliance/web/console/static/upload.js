@@ -12,6 +12,17 @@
     throw new Error(said?.message ?? "The server does not answer. See under Eval sets whether the import was done.");
   };
 
+  // The form that `evalsets/keys.py` reads. A store may keep what it is told to delete, so it never sees the file in clear.
+  const encrypted = async ({ key, header }, file) => {
+    const raw = Uint8Array.from(key.match(/../g), (pair) => parseInt(pair, 16));
+    const secret = await crypto.subtle.importKey("raw", raw, "AES-GCM", false, ["encrypt"]);
+    const [additionalData, iv] = [new TextEncoder().encode(header), crypto.getRandomValues(new Uint8Array(12))];
+    const content = await file.arrayBuffer().catch(() => {
+      throw new Error(`${file.name} cannot be read. If you have changed it, choose it again.`);
+    });
+    return new Blob([additionalData, iv, await crypto.subtle.encrypt({ name: "AES-GCM", iv, additionalData }, secret, content)]);
+  };
+
   const put = ({ put: address, headers }, file) =>
     new Promise((resolve, reject) => {
       const request = new XMLHttpRequest();
@@ -21,7 +32,7 @@
       request.upload.onprogress = (event) => (sent.value = event.loaded / event.total);
       request.onload = () => (request.status < 300 ? resolve() : reject(new Error(`${host} refuses the file (HTTP ${request.status}). Try again.`)));
       request.onerror = () =>
-        reject(new Error(`The file did not reach ${host}. If you have changed it, choose it again. Else ask an admin whether this browser can reach and trust that address.`));
+        reject(new Error(`The file did not reach ${host}. Ask an admin whether this browser can reach and trust that address.`));
       request.send(file);
     });
 
@@ -44,8 +55,10 @@
     fields.set("size", file.size);
     [form.ariaBusy, problem.hidden, sent.hidden, step.textContent] = ["true", true, false, "Uploading…"];
     try {
+      if (!isSecureContext)
+        throw new Error("A browser encrypts the file only over HTTPS or on localhost. Ask an admin for TLS, or use `appliance evalset import`.");
       const slot = await (await post(form.action, fields)).json();
-      await put(slot, file);
+      await put(slot, await encrypted(slot, file));
       sent.removeAttribute("value");
       step.textContent = "A worker is importing it…";
       const result = new DOMParser().parseFromString(await (await post(slot.finish, fields)).text(), "text/html");

@@ -8,6 +8,7 @@ from urllib.parse import urlsplit
 from anyio import from_thread
 from starlette.responses import JSONResponse, Response
 
+from appliance.evalsets import keys
 from appliance.evalsets.readers.source import MAX_BYTES
 from appliance.evalsets.request import settings_from
 from appliance.runs import raw_uploads
@@ -47,9 +48,10 @@ def form(visit: Visit) -> Response:
 def begin(visit: Visit) -> Response:
     opened = visit.call(raw_uploads.open_upload, upload=_upload(visit), size=visit.field("size"))
     own, slot = f"{ROOT}/upload/{opened.upload_id}", opened.slot
+    common = {"finish": own, "key": opened.key, "header": keys.HEADER.decode()}
     if visit.store.objects.folder:
-        return JSONResponse({"put": own, "headers": {"X-CSRF-Token": visit.csrf}, "finish": own})
-    return JSONResponse({"put": slot.location, "headers": slot.headers, "finish": own})
+        return JSONResponse(common | {"put": own, "headers": {"X-CSRF-Token": visit.csrf}})
+    return JSONResponse(common | {"put": slot.location, "headers": slot.headers})
 
 
 def receive(visit: Visit, upload_id: str) -> Response:
@@ -135,6 +137,6 @@ def _set(verb: re.Match[str]) -> str:
 PAGES = (
     Page("GET", "/upload", form),
     Page("POST", "/upload", begin),
-    Page("PUT", "/upload/{upload_id}", receive, max_body_bytes=MAX_BYTES),
+    Page("PUT", "/upload/{upload_id}", receive, max_body_bytes=MAX_BYTES + keys.OVERHEAD),
     Page("POST", "/upload/{upload_id}", finish),
 )

@@ -1,0 +1,46 @@
+"""Taking a tuned planner out of Ollama, once a bundle that it learnt from is gone."""
+
+import time
+
+from appliance.governance.grants import GRANT_SECONDS, job_key
+from appliance.governance.policy import site_policy
+from appliance.ollama.library import held_models, remove_model
+from appliance.schema.errors import ApplianceError
+from appliance.schema.grant import full_name, issue
+from appliance.schema.tuned import Tuned
+from appliance.store import memo_rows, tuned_rows
+from appliance.store.store import Store
+
+_UNWANTED = "unwanted-planner/"
+
+
+def unwant(store: Store, tuned: Tuned) -> None:
+    """The note stays until Ollama has been reached."""
+    memo_rows.remember(store, f"{_UNWANTED}{tuned.version}", "")
+
+
+def remove_unwanted(store: Store) -> None:
+    noted, faults = memo_rows.under(store, _UNWANTED), []
+    for tuned in (one for one in tuned_rows.latest(store) if str(one.version) in noted):
+        endpoint, failed = tuned.base.endpoint or "", []
+        for member in site_policy(store).pools.get(endpoint, (endpoint,)):
+            try:
+                _remove(store, tuned, member)
+            except ApplianceError as error:
+                failed.append(f"{tuned.name}: {error}")
+        if not failed:
+            memo_rows.forget(store, f"{_UNWANTED}{tuned.version}")
+        faults += failed
+    if faults:
+        raise ApplianceError(" ".join(faults))
+
+
+def _remove(store: Store, tuned: Tuned, endpoint: str) -> None:
+    """Copies under other names go too."""
+    key, until = job_key(store), time.time() + GRANT_SECONDS
+    for model in held_models(endpoint, issue(key, (), until)):
+        if (
+            full_name(model.name) == full_name(tuned.name)
+            or model.digest == tuned.digest != tuned.base_digest
+        ):
+            remove_model(endpoint, model.name, issue(key, (), until, removes=model.name))
