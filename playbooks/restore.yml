@@ -26,7 +26,7 @@
   hosts: orchestrator_hosts
   gather_facts: false
   pre_tasks:
-    - name: Delete what has expired since the backup, before anyone can ask for it
+    - name: Delete what was withdrawn or has expired since the backup, before anyone can ask for it
       ansible.builtin.command: appliance-local evalset expire
       changed_when: true
   roles: [orchestrator]

@@ -8,6 +8,8 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 import appliance
+from appliance.evalsets.keys import is_key
+from appliance.fleet import bundle_keys
 from appliance.fleet.site import Site
 from appliance.schema.base import Frozen
 from appliance.schema.errors import BadInput
@@ -24,6 +26,8 @@ class Backup(Frozen):
     """The public half of the vault's key that opens the archives."""
     files: dict[str, str]
     """Each file's SHA-256."""
+    encrypted: tuple[str, ...] = ()
+    """The bundles that had a key. The keys are in no backup."""
 
 
 def seal(site: Site, folder: Path) -> None:
@@ -33,8 +37,13 @@ def seal(site: Site, folder: Path) -> None:
             shutil.copy(path, folder)
     files = {path.name: file_digest(path) for path in sorted(folder.iterdir()) if path.name != FILE_NAME}
     recipient = site.keyring.lasting_key("backup").public
+    encrypted = tuple(ref for ref, file in bundle_keys.kept(site).items() if is_key(file))
     backup = Backup(
-        appliance=appliance.__version__, made_at=datetime.now(UTC), recipient=recipient, files=files
+        appliance=appliance.__version__,
+        made_at=datetime.now(UTC),
+        recipient=recipient,
+        files=files,
+        encrypted=encrypted,
     )
     write_whole(folder / FILE_NAME, backup.model_dump_json(indent=2))
 
@@ -62,3 +71,12 @@ def check(site: Site, folder: Path) -> Backup:
             "put that vault's key in place, run site.yml, and then restore."
         )
     return backup
+
+
+def check_keys(site: Site, folder: Path) -> None:
+    """Refuses a backup with bundles whose keys are neither at hand nor known to be destroyed."""
+    if missing := sorted(set(check(site, folder).encrypted) - bundle_keys.kept(site).keys()):
+        raise BadInput(
+            f"{bundle_keys.path(site)} lacks the keys of {', '.join(missing)}. Put its latest copy there. "
+            "To restore the rest without those items, add -e backup_without_keys=true."
+        )

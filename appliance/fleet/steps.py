@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from appliance.fleet import backups, draining, enrolment, front_end_files, logins
+from appliance.fleet import backups, bundle_keys, draining, enrolment, front_end_files, logins
 from appliance.fleet.doctor.examination import examine
 from appliance.fleet.hosts import hosts_of
 from appliance.fleet.payload.gather import gather
@@ -117,6 +117,19 @@ def check_backup(site: Site, folder: str) -> dict[str, Any]:
     return {"folder": str(_beside(site, folder))}
 
 
+def keep_keys(site: Site, archive: str, restoring: bool = False) -> dict[str, Any]:
+    return {"changed": bundle_keys.merge(site, archive, restoring)}
+
+
+def check_keys(site: Site, folder: str) -> dict[str, Any]:
+    backups.check_keys(site, _beside(site, folder))
+    return {}
+
+
+def kept_keys(site: Site) -> dict[str, Any]:
+    return {"archive": bundle_keys.packed(site)}
+
+
 def _beside(site: Site, folder: str) -> Path:
     """A task does not run in the caller's folder, so a relative path starts beside `cluster.yaml`."""
     return site.path.parent / expanded(folder)
@@ -127,6 +140,6 @@ STEPS: dict[str, Callable[..., dict[str, Any]]] = {
     for step in (
         *(payload, renew_authority, enrol, await_workers, welcome, flows),
         *(drain, undrain, rotate, doctor),
-        *(begin_backup, seal_backup, check_backup),
+        *(begin_backup, seal_backup, check_backup, keep_keys, check_keys, kept_keys),
     )
 }

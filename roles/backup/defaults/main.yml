@@ -1,1 +1,2 @@
 backup_overwrite: false
+backup_without_keys: false

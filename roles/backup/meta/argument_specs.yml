@@ -8,3 +8,7 @@ argument_specs:
     options:
       backup_folder: {type: str, required: true, description: What `save` wrote.}
       backup_overwrite: {type: bool, default: false, description: Whether a cluster that holds runs or bundles may lose them.}
+      backup_without_keys: {type: bool, default: false, description: Whether to go on though keys of its bundles are lost.}
+  keys:
+    short_description: Bring the admin host's copy of the bundles' keys up to date. No archive holds them.
+    options: {}

@@ -19,6 +19,15 @@
     quiet: true
   when: backup_held is not skipped
 
+- name: Save the keys that the orchestrator holds
+  ansible.builtin.import_tasks: keys.yml
+
+- name: Require the keys of the backup's bundles
+  admin_step:
+    step: check_keys
+    folder: "{{ backup_folder }}"
+  when: machine.role == 'orchestrator' and not backup_without_keys | bool
+
 - name: Copy the archive
   ansible.builtin.copy:
     src: "{{ backup_checked.folder }}/{{ machine.role }}.tar.age"
@@ -27,6 +36,9 @@
 
 - name: Stop the services
   ansible.builtin.import_tasks: stop.yml
+
+- name: Note a withdrawal that came before the stop
+  ansible.builtin.import_tasks: keys.yml
 
 # It is read through once before anything is deleted.
 - name: Replace the state
@@ -43,6 +55,30 @@
     chdir: /
     executable: /bin/bash
   changed_when: true
+
+- name: Read today's keys
+  admin_step:
+    step: kept_keys
+  register: backup_keys_kept
+  no_log: true
+  when: machine.role == 'orchestrator'
+
+# A set that was withdrawn since the backup gets the mark of its destroyed key, and `evalset expire` deletes it again.
+- name: Put them in place
+  ansible.builtin.shell:
+    cmd: |
+      set -eo pipefail
+      umask 077
+      mkdir -p {{ backup_keys }}
+      base64 -d | tar -xzm -C {{ backup_keys }}
+      chown -R appliance:appliance {{ backup_keys }}
+      chmod -R go= {{ backup_keys }}
+    stdin: "{{ backup_keys_kept.archive }}"
+    chdir: /
+    executable: /bin/bash
+  changed_when: true
+  no_log: true
+  when: machine.role == 'orchestrator'
 
 - name: Replace the databases
   ansible.builtin.shell:

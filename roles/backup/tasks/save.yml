@@ -10,6 +10,9 @@
     - name: Stop the services
       ansible.builtin.import_tasks: stop.yml
 
+    - name: Keep the bundles' keys apart
+      ansible.builtin.import_tasks: keys.yml
+
     - name: Dump the databases
       ansible.builtin.shell:
         cmd: |
@@ -26,7 +29,8 @@
         cmd: |
           set -eo pipefail
           mkdir -p {{ backup_state.paths | join(' ') }}
-          tar -c {{ backup_state.paths | join(' ') }} | age --recipient {{ backup_key.public | quote }} --output {{ backup_archive }}
+          tar -c --exclude={{ backup_keys }} {{ backup_state.paths | join(' ') }} |
+            age --recipient {{ backup_key.public | quote }} --output {{ backup_archive }}
         chdir: /
         executable: /bin/bash
       changed_when: true
@@ -64,5 +68,7 @@
 
 - name: The backup is whole  # noqa: run-once[task]
   ansible.builtin.debug:
-    msg: It is in {{ backup_begun.folder }}. It opens only with the vault's key, which you keep elsewhere.
+    msg: >-
+      It is in {{ backup_begun.folder }}. It opens only with the vault's key, which you keep elsewhere.
+      Its items also need .appliance/bundle-keys.json. Replace your one copy of that now, and keep no older one.
   run_once: true
