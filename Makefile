@@ -1,6 +1,6 @@
 PYTHON ?= python3
 BIN := .venv/bin
-BENCHMARKS := $(filter-out worlds,$(basename $(notdir $(wildcard benchmarks/*.py))))
+BENCHMARKS := $(basename $(notdir $(wildcard benchmarks/*.py)))
 FULL := .[cluster,infra,dev]
 
 # Without cached bytecode each command would compile its libraries again, which takes seconds.

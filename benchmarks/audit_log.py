@@ -5,8 +5,8 @@ import tempfile
 import time
 from pathlib import Path
 
+from appliance.accounts.local_user import local_person
 from appliance.governance import audit, auditing
-from appliance.governance.identity import local_person
 from appliance.store.store import Store
 
 ENTRIES = 2000

@@ -4,7 +4,7 @@ import time
 
 from appliance.report.critic.release import released
 from appliance.report.render import draft
-from tests.made_up_results import card, evaluation, searched, tree, trial
+from support.made_up_results import card, evaluation, searched, tree, trial
 
 
 def main() -> None:

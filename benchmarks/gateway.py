@@ -12,10 +12,10 @@ from pathlib import Path
 import psutil
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
-from appliance.fleet.stack.service import HOST, free_port, listens
+from appliance.cluster.stack.service import HOST, free_port, listens
 from appliance.governance.keys import public_pem
 from appliance.schema.grant import issue
-from tests.scripted import Scripted
+from support.scripted import Scripted
 
 REQUESTS = 1000
 

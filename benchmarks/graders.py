@@ -8,7 +8,7 @@ from appliance.evalsets.item import Item
 from appliance.ollama.reply import Reply
 from appliance.worker.graders.registry import grader_for
 from appliance.worker.redact import snippet
-from tests.grading import manifest_for
+from support.grading import manifest_for
 
 USUAL = {
     "label": ("intent_7", "The intent is **intent_7**, because the card is late."),

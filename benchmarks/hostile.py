@@ -6,7 +6,7 @@ import sys
 import tempfile
 from pathlib import Path
 
-from tests.hostile import CASES, cap_memory, prepared
+from support.oversized_files import CASES, cap_memory, prepared
 
 
 def refused(name: str, folder: Path) -> str:

@@ -14,12 +14,12 @@ from typing import Any
 import httpx
 import ollama
 
-from appliance.governance.identity import local_person
+from appliance.accounts.local_user import local_person
 from appliance.ollama.server import any_ollama
 from appliance.ollama.starter import starter_models
-from appliance.runs.budget import problem
-from appliance.runs.jobs import Series
-from appliance.runs.planning import plan_file
+from appliance.runs.execute.jobs import Series
+from appliance.runs.plan.budget import problem
+from appliance.runs.plan.planning import plan_file
 from appliance.schema.base import digest
 from appliance.schema.candidate import Candidate
 from appliance.schema.plan import Plan
@@ -30,7 +30,7 @@ from appliance.worker.answering import Answer
 from appliance.worker.worker import Worker
 from benchmarks.peers import optimisers
 from benchmarks.real import DATA, appliance, import_rows
-from tests.scripted import Scripted
+from support.scripted import Scripted
 
 _STARTS = ("plain", "retrieval")
 _SEARCH_ITEMS, _TEST_PER_INTENT, _CORPUS_PER_INTENT = 200, 4, 12

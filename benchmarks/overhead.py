@@ -18,7 +18,7 @@ from typing import Any
 from appliance.ollama.server import any_ollama
 from appliance.ollama.starter import starter_models
 from benchmarks.peers.evaluators import EVALUATORS, QUIET, Work
-from tests.scripted import Scripted, question
+from support.scripted import Scripted, question
 
 _TICKETS = Path(__file__).parent.parent / "examples" / "demo" / "tickets.csv"
 _APPLIANCE = str(Path(sys.executable).with_name("appliance"))

@@ -19,7 +19,7 @@ from appliance.schema.preference import Preferences
 from appliance.search.priors import priors
 from appliance.search.tree import search
 from benchmarks.real import DATA, appliance, banking_v2
-from benchmarks.worlds import BASELINE, SimulatedLab, landscape, open_problem, part
+from support.worlds import BASELINE, SimulatedLab, landscape, open_problem, part
 
 _EXAM = Exam(parts=(part(500),))
 _EARLIER_RUNS = 15

@@ -20,7 +20,7 @@ from appliance.search.measures import Floats, Ints
 from appliance.search.racing import Standings, race
 from appliance.search.standings import estimate
 from appliance.search.tree import search
-from benchmarks.worlds import SimulatedLab, part
+from support.worlds import SimulatedLab, part
 
 Method = Callable[[Floats, int, int], int]
 """From a table of prompts by blocks, the size of a block and a budget of blocks, to the chosen prompt."""

@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 
-from tests.made_up_results import card, evaluation, searched, tree, trial
+from support.made_up_results import card, evaluation, searched, tree, trial
 
 REPEATS = 5
 

@@ -18,8 +18,8 @@ import pyarrow.parquet as pq
 from appliance.evalsets import catalog
 from appliance.evalsets.importer import import_file
 from appliance.evalsets.request import Layout, Request, Settings
-from appliance.runs.exams import exam_for
-from appliance.runs.tries import try_number
+from appliance.runs.plan.exams import exam_for
+from appliance.runs.plan.tries import try_number
 from appliance.schema.candidate import Candidate, ModelRef
 from appliance.schema.exam import Exam
 from appliance.schema.job import Pin

@@ -11,7 +11,7 @@ from appliance.schema.candidate import Candidate, ModelRef
 from appliance.search.budget import default_requests
 from appliance.search.measures import Floats
 from appliance.search.tree import search
-from benchmarks.worlds import SimulatedLab, exam_of, open_problem, part
+from support.worlds import SimulatedLab, exam_of, open_problem, part
 
 _MODELS = ("base", "equal", "better")
 

@@ -12,7 +12,7 @@ from subprocess import DEVNULL
 
 import psutil
 
-from tests.scripted import Scripted
+from support.scripted import Scripted
 
 _LABELS = ("billing", "delivery", "refund", "account")
 

@@ -18,7 +18,7 @@ from appliance.search.lab import Found
 from appliance.search.measures import Floats, Ints
 from appliance.search.tree import search
 from appliance.search.verdict import compare
-from benchmarks.worlds import BASELINE, SimulatedLab, demo_accuracy, exam_of, landscape, open_problem, part
+from support.worlds import BASELINE, SimulatedLab, demo_accuracy, exam_of, landscape, open_problem, part
 
 Draw = np.random.Generator
 Trial = Callable[[Draw], tuple[Exam, Readings, Readings, float]]

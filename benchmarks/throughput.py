@@ -22,27 +22,27 @@ from typing import Any
 from amqp import Message
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from appliance.accounts.local_user import local_person
+from appliance.cluster.stack.minio import MinIO
+from appliance.cluster.stack.postgres import Postgres
+from appliance.cluster.stack.rabbitmq import RabbitMQ
 from appliance.dispatch import link, messages, permissions, service
 from appliance.dispatch.broker import BrokerWorkers
 from appliance.dispatch.dispatcher import Dispatcher
 from appliance.dispatch.lane import Lane
 from appliance.dispatch.placement import Work
 from appliance.evalsets.request import Layout, Request, Settings
-from appliance.fleet.stack.minio import MinIO
-from appliance.fleet.stack.postgres import Postgres
-from appliance.fleet.stack.rabbitmq import RabbitMQ
 from appliance.governance.grants import job_key
-from appliance.governance.identity import local_person
 from appliance.governance.keys import read_public_keys
+from appliance.registry.datasets import import_bundle
 from appliance.runs import lifecycle
-from appliance.runs.datasets import import_bundle
-from appliance.runs.journal import Cancelled
-from appliance.runs.planning import plan_file
+from appliance.runs.execute.journal import Cancelled
+from appliance.runs.plan.planning import plan_file
 from appliance.store.s3 import S3Objects
 from appliance.store.store import Store
-from tests import errands
-from tests.desk import tickets, until
-from tests.scripted import Scripted
+from support import jobs
+from support.scripted import Scripted
+from support.terminal import tickets, until
 
 _WORKERS = 8
 _SLOWER = 4
@@ -89,14 +89,14 @@ def instant_workers(urls: Sequence[str], key_file: Path) -> None:
             channel.basic_publish(Message(body, type=kind, user_id=name), permissions.RESULTS)
 
         def answer(message: Any) -> None:
-            order = messages.unsealed(message.body, keys, errands.OWN)
+            order = messages.unsealed(message.body, keys, jobs.OWN)
             if not isinstance(order, str) and order.job:
-                send(messages.RESULT, errands.signed(key, order.job))
+                send(messages.RESULT, jobs.signed(key, order.job))
             channel.basic_ack(message.delivery_tag)
 
         channel.basic_consume(permissions.job_queue(name), callback=answer)
         while True:
-            said = messages.Announcement(key=errands.public(key), recipient=errands.RECIPIENT, state="ready")
+            said = messages.Announcement(key=jobs.public(key), recipient=jobs.RECIPIENT, state="ready")
             send(messages.ANNOUNCEMENT, said.model_dump_json())
             due = time.monotonic() + messages.ANNOUNCE_SECONDS
             while time.monotonic() < due:

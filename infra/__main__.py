@@ -3,7 +3,7 @@
 import pulumi
 from topology import declare
 
-from appliance.fleet import description
+from appliance.cluster.topology import description
 from appliance.schema.errors import ApplianceError
 
 try:

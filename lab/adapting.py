@@ -3,11 +3,11 @@
 from pathlib import Path
 from typing import Any
 
-from appliance.fleet import description
-from appliance.fleet.hosts import ollama_entries
+from appliance.cluster.topology import description
+from appliance.cluster.topology.hosts import ollama_entries
+from appliance.cluster.topology.schema import Cluster
 from appliance.schema import documents
-from appliance.schema.cluster import Cluster
-from appliance.store.files import read_limited
+from appliance.system.files import read_limited
 from lab import network
 from lab.place import INTERNET
 

@@ -10,15 +10,15 @@ from pathlib import Path
 
 import ollama
 
-from appliance.fleet.bundle import upstreams
-from appliance.fleet.hosts import hosts
-from appliance.fleet.site import Site
+from appliance.cluster.packaging.offline import upstreams
+from appliance.cluster.site import Site
+from appliance.cluster.topology.hosts import hosts
+from appliance.cluster.topology.schema import Mirror
 from appliance.ollama.server import own_ollama
 from appliance.ollama.starter import starter_models
 from appliance.schema import documents
-from appliance.schema.cluster import Mirror
 from appliance.schema.errors import BadInput
-from appliance.store.files import write_whole
+from appliance.system.files import write_whole
 from lab import machines, network, outside
 from lab.adapting import adapted
 from lab.image import image

@@ -3,10 +3,10 @@
 import shutil
 from pathlib import Path
 
-from appliance.fleet.bundle.upstreams import Archives
-from appliance.fleet.versions import versions
+from appliance.cluster.packaging.offline.upstreams import Archives
+from appliance.cluster.packaging.versions import versions
 from appliance.schema.base import digest
-from appliance.store.home import cache
+from appliance.system.home import cache
 from lab.place import INTERNET, run
 
 _PACKAGES = "ca-certificates dbus iproute2 netbase nftables openssh-server python3-apt sudo systemd-sysv"

@@ -9,8 +9,8 @@ import uuid
 from contextlib import suppress
 from pathlib import Path
 
-from appliance.fleet.hosts import Host
-from appliance.schema.cluster import Cluster
+from appliance.cluster.topology.hosts import Host
+from appliance.cluster.topology.schema import Cluster
 from lab import network
 from lab.place import FOLDER, run
 

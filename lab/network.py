@@ -6,8 +6,8 @@ This machine is the admin host, with one leg on the site's bridge. Nothing is ro
 import json
 from ipaddress import IPv4Network
 
-from appliance.fleet.hosts import GUEST_ZONES, Host, gateway_of
-from appliance.schema.cluster import Cluster, Uplink
+from appliance.cluster.topology.hosts import GUEST_ZONES, Host, gateway_of
+from appliance.cluster.topology.schema import Cluster, Uplink
 from appliance.schema.errors import BadInput
 from lab.place import INTERNET, run
 

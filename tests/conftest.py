@@ -8,12 +8,18 @@ import pytest
 from hypothesis import settings
 
 from appliance.store.store import Store
-from tests.forked import forked
+from support.forked import forked
 
 settings.register_profile("seeded", derandomize=True, max_examples=60, deadline=None, database=None)
 settings.load_profile("seeded")
 
-pytest_plugins = ["tests.browser", "tests.desk", "tests.fake_proxmox", "tests.real_ollama", "tests.stack"]
+pytest_plugins = [
+    "support.browser",
+    "support.terminal",
+    "support.fake_proxmox",
+    "support.real_ollama",
+    "support.services",
+]
 
 # A shell's background job ignores Ctrl-C, and the commands under test would inherit that.
 signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -18,9 +18,9 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
+from appliance.cluster.topology import description
 from appliance.evalsets.importer import import_file
 from appliance.evalsets.request import Layout, Request, Settings, settings_from
-from appliance.fleet import description
 from appliance.governance import patches
 from appliance.schema import documents
 from appliance.schema.errors import ApplianceError

@@ -2,12 +2,12 @@
 
 import pytest
 
-from appliance.fleet import description
-from appliance.fleet.hosts import hosts_of
+from appliance.cluster.topology import description
+from appliance.cluster.topology.hosts import hosts_of
 from appliance.schema import documents
 from appliance.schema.errors import BadInput
 from lab.adapting import adapted
-from tests import clusters
+from support import clusters
 
 
 def in_the_lab(path, front_ends=False):

@@ -9,9 +9,9 @@ from pydantic import create_model
 from appliance.agents.agent import Agent, one_of, prompt
 from appliance.agents.briefs import planner_view
 from appliance.agents.proposers import proposing
+from appliance.agents.tuned import Lesson
 from appliance.schema.base import Frozen, digest
 from appliance.schema.preference import Preferences
-from appliance.schema.tuned import Lesson
 from appliance.search.briefing import MENU_SIZE
 
 _HYPOTHESIS = "It should raise the score."

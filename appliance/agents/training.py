@@ -9,9 +9,9 @@ from statistics import fmean
 from typing import Any
 
 from appliance.agents.lessons import reply
+from appliance.agents.tuned import Lesson
 from appliance.schema.errors import ApplianceError, BadInput
-from appliance.schema.tuned import Lesson
-from appliance.store.extra import missing_extra
+from appliance.system.extras import missing_extra
 
 _LAYERS = ["v_proj", "o_proj", "gate_proj", "up_proj", "down_proj"]
 _RANK = 8

@@ -26,7 +26,7 @@ def call(function: Callable[..., Result], /, **arguments: Any) -> Result:
     """Run a use case of the API's table. `store`, `person` and `now` are supplied wherever it runs."""
     if server_url():
         return call_server(function, **arguments)
-    from appliance.governance.identity import local_person
+    from appliance.accounts.local_user import local_person
     from appliance.web.operation import supplied
 
     store = local_store()
@@ -54,7 +54,7 @@ def required_url() -> str:
 
 def opened() -> "tuple[Store, Person]":
     """This machine's store and user, for work that cannot go through a server."""
-    from appliance.governance.identity import local_person
+    from appliance.accounts.local_user import local_person
 
     store = local_store()
     return store, local_person(store)

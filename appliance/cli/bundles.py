@@ -10,7 +10,7 @@ from appliance.cli.output import say, show, show_json, show_table
 
 if TYPE_CHECKING:
     from appliance.evalsets.findings import Places
-    from appliance.runs.datasets import Entry, ImportResult
+    from appliance.registry.datasets import Entry, ImportResult
 
 Kind = Literal["evalset", "corpus"]
 
@@ -51,7 +51,7 @@ def split(listed: str) -> list[str]:
 def run_import(kind: Kind, given: dict[str, Any]) -> None:
     """Import with a command's parsed parameters. Those that the command lacks count as not given."""
     from appliance.evalsets.request import Layout, Request, settings_from
-    from appliance.runs.datasets import import_bundle, import_through
+    from appliance.registry.datasets import import_bundle, import_through
     from appliance.schema.documents import validate
 
     columns = {key: given.get(key) for key in Layout.model_fields}
@@ -84,7 +84,7 @@ def run_import(kind: Kind, given: dict[str, Any]) -> None:
 
 
 def _classes_of(reference: str) -> tuple[str, ...]:
-    from appliance.runs.datasets import show_bundle
+    from appliance.registry.datasets import show_bundle
     from appliance.schema.errors import BadInput
 
     name, _, version = reference.partition("/")
@@ -97,7 +97,7 @@ def _classes_of(reference: str) -> tuple[str, ...]:
 
 
 def run_list(kind: Kind, as_json: bool) -> None:
-    from appliance.runs.datasets import list_bundles
+    from appliance.registry.datasets import list_bundles
 
     entries = call(list_bundles, kind=kind)
     if as_json:

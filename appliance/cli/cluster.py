@@ -8,8 +8,8 @@ import typer
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 
 if TYPE_CHECKING:
-    from appliance.fleet.overview import Overview
-    from appliance.schema.cluster import Cluster
+    from appliance.cluster.topology.overview import Overview
+    from appliance.cluster.topology.schema import Cluster
 
 app = typer.Typer()
 
@@ -27,10 +27,10 @@ def plan(
     as_json: AsJson = False,
 ) -> None:
     """Check a cluster.yaml, and show its network, hosts, flows and sizes. Needs no Proxmox."""
-    from appliance.fleet import drawing
-    from appliance.fleet.overview import overview
+    from appliance.cluster.topology import drawing
+    from appliance.cluster.topology.overview import overview
     from appliance.schema.errors import BadInput
-    from appliance.store.files import write_whole
+    from appliance.system.files import write_whole
 
     if draw and draw.suffix.lower() != ".png":
         raise BadInput(f"The picture is a PNG file. Give --draw {draw.stem or 'network'}.png.")
@@ -51,7 +51,7 @@ def plan(
 @app.command()
 def preflight(file: File = None, as_json: AsJson = False) -> None:
     """Check that Proxmox can take the cluster, and that its firewall will shut nobody out."""
-    from appliance.fleet.proxmox import preflight as checking
+    from appliance.cluster.proxmox import preflight as checking
 
     checks = checking.preflight(_load(file))
     failed = sum(check.status == "failed" for check in checks)
@@ -76,7 +76,7 @@ def template(
     as_json: AsJson = False,
 ) -> None:
     """Put the containers' image on Proxmox, and build each node's VM template."""
-    from appliance.fleet.proxmox.template import build
+    from appliance.cluster.proxmox.template import build
 
     templates = build(_load(file), say, folder)
     if as_json:
@@ -89,7 +89,7 @@ def template(
 @app.command()
 def paths(as_json: AsJson = False) -> None:
     """Show where this install keeps the example file, the Pulumi program, the playbooks and the roles."""
-    from appliance.store.assets import EXAMPLE, asset
+    from appliance.system.assets import EXAMPLE, asset
 
     found = {name: str(asset(name)) for name in ("infra", "playbooks", "roles")}
     found["example"] = str(asset(EXAMPLE))
@@ -100,7 +100,7 @@ def paths(as_json: AsJson = False) -> None:
 
 
 def _load(file: Path | None) -> "Cluster":
-    from appliance.fleet import description
+    from appliance.cluster.topology import description
 
     return description.load(description.locate(file))
 
@@ -126,8 +126,8 @@ def _show_hosts(planned: "Overview") -> None:
 
 
 def _show_flows(cluster: "Cluster") -> None:
-    from appliance.fleet.flows import ROLES, rules
-    from appliance.fleet.hosts import hosts
+    from appliance.cluster.topology.flows import ROLES, rules
+    from appliance.cluster.topology.hosts import hosts
 
     roles = {host.role for host in hosts(cluster)}
     entered = {rule.target for rule in rules(cluster) if rule.service == "ssh" and rule.source == "admin"}

@@ -16,9 +16,9 @@ def doctor(
     """Check a cluster's services and its workers' isolation, or else this machine."""
     import os
 
-    from appliance.fleet import description
-    from appliance.fleet.doctor import examination, standalone
-    from appliance.fleet.site import Site
+    from appliance.cluster.doctor import examination, standalone
+    from appliance.cluster.site import Site
+    from appliance.cluster.topology import description
     from appliance.schema.errors import BadInput
 
     try:

@@ -88,7 +88,7 @@ def show_(
     as_json: AsJson = False,
 ) -> None:
     """Print the manifest of an eval set or corpus. Items are never printed."""
-    from appliance.runs.datasets import show_bundle
+    from appliance.registry.datasets import show_bundle
     from appliance.schema.documents import to_yaml
 
     fields = bundles.flat(call(show_bundle, **_reference(name, version)))
@@ -106,7 +106,7 @@ def verify(
     as_json: AsJson = False,
 ) -> None:
     """Check that eval sets and corpora are as they were imported. Exits with 1 if one is damaged."""
-    from appliance.runs.datasets import verify_bundles
+    from appliance.registry.datasets import verify_bundles
     from appliance.schema.errors import ApplianceError
 
     reference = {"version": version} if name is None else _reference(name, version)

@@ -21,7 +21,7 @@ def export(
     """Write a completed run's signed evidence as one zip file."""
     from appliance.cli.key import site_key
     from appliance.governance import evidence
-    from appliance.runs.artifacts import export_through
+    from appliance.results.artifacts import export_through
     from appliance.store.store import Store
 
     if server_url():
@@ -44,7 +44,7 @@ def download(
     as_json: AsJson = False,
 ) -> None:
     """Copy a run's files into a folder: report, metrics, per-sample rows and logs."""
-    from appliance.runs import artifacts
+    from appliance.results import artifacts
     from appliance.store.store import Store
 
     done = artifacts.download(call, Store(), run_id, out)

@@ -42,7 +42,7 @@ def report(
     as_json: AsJson = False,
 ) -> None:
     """Write a completed run's report, with its replications: HTML, Markdown and plots."""
-    from appliance.runs import reporting
+    from appliance.results import reporting
 
     made = call(reporting.report, run_id=run_id)
     folder = (out or Path(f"report-{run_id}")).absolute()

@@ -46,7 +46,7 @@ def site_key() -> "KeyInfo":
 
 def _at_hand(key: "PublicKeys") -> "KeyInfo":
     from appliance.governance.keys import KeyInfo
-    from appliance.store.files import write_whole
+    from appliance.system.files import write_whole
     from appliance.web.credentials import folder_for
 
     path = key.path

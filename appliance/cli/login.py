@@ -19,7 +19,7 @@ def login(
     as_json: AsJson = False,
 ) -> None:
     """Exchange a one-time code for a token, and save that for APPLIANCE_URL."""
-    from appliance.governance import tokens
+    from appliance.accounts import tokens
     from appliance.schema.errors import BadInput
     from appliance.web import credentials
 
@@ -43,7 +43,7 @@ def login(
 @app.command()
 def console(as_json: AsJson = False) -> None:
     """Print a link that signs you in to the server's web console."""
-    from appliance.governance import tokens
+    from appliance.accounts import tokens
 
     code = call_server(tokens.own_code)
     # A browser sends what follows the # to no server, so the code reaches no proxy's log.
@@ -58,7 +58,7 @@ def console(as_json: AsJson = False) -> None:
 @app.command()
 def whoami(as_json: AsJson = False) -> None:
     """Show who you are here or to the server, and your roles."""
-    from appliance.governance import tokens, users
+    from appliance.accounts import tokens, users
 
     person = call(users.whoami)
     roles = tokens.in_order(person.roles)

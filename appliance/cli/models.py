@@ -23,9 +23,9 @@ def list_(endpoint: _Endpoint = None, as_json: AsJson = False) -> None:
     from appliance.ollama.server import any_ollama
 
     if server_url():
-        from appliance.runs import contact
+        from appliance.runs.plan import allowlist
 
-        models = call(contact.models, endpoint=endpoint)
+        models = call(allowlist.models, endpoint=endpoint)
     else:
         with any_ollama(endpoint, say) as url:
             models = held_models(url)

@@ -24,10 +24,10 @@ def bundle(
     as_json: AsJson = False,
 ) -> None:
     """Gather, on a connected machine, all that a site with no internet needs."""
-    from appliance.fleet import description
-    from appliance.fleet.bundle.packing import BENCHMARKS, pack
-    from appliance.fleet.payload.gather import bundle_folder
-    from appliance.fleet.site import Site
+    from appliance.cluster.packaging.gather import bundle_folder
+    from appliance.cluster.packaging.offline.packing import BENCHMARKS, pack
+    from appliance.cluster.site import Site
+    from appliance.cluster.topology import description
 
     site = Site(description.locate(file))
     folder = out.absolute() if out else bundle_folder(site)

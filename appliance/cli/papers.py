@@ -12,7 +12,7 @@ from appliance.cli.backend import call
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 
 if TYPE_CHECKING:
-    from appliance.runs.papers import Added
+    from appliance.papers.collection import Added
 
 app = typer.Typer()
 
@@ -28,10 +28,10 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Read PDFs into the library. One that cannot be read does not stop the others."""
+    from appliance.papers import collection
     from appliance.papers.limits import MAX_BYTES, Flaw, Unreadable
-    from appliance.runs import papers
     from appliance.schema.errors import ApplianceError, BadInput, Refused
-    from appliance.store.files import read_limited
+    from appliance.system.files import read_limited
 
     entries: list[dict[str, Any]] = []
     codes, notices = [], {}
@@ -41,7 +41,7 @@ def add(
                 raise BadInput(f"{path} is no PDF, and holds none. Check the path.")
             if path.is_file() and path.stat().st_size > MAX_BYTES:
                 raise Unreadable(Flaw.TOO_LARGE, path.name)
-            added = call(papers.add, pdf=read_limited(path, MAX_BYTES), file=path.name, again=again)
+            added = call(collection.add, pdf=read_limited(path, MAX_BYTES), file=path.name, again=again)
         except Refused:
             raise
         except ApplianceError as error:
@@ -96,9 +96,9 @@ def _short(title: str) -> str:
 @app.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the papers."""
-    from appliance.runs import papers
+    from appliance.papers import collection
 
-    cards = call(papers.listed)
+    cards = call(collection.listed)
     if as_json:
         show_json([card.model_dump(exclude={"format", "last_passage"}) for card in cards])
         return
@@ -112,9 +112,9 @@ def list_(as_json: AsJson = False) -> None:
 @app.command("show")
 def show_(name: Name, as_json: AsJson = False) -> None:
     """Show a paper's authors, sections and references. --json has its text too."""
-    from appliance.runs import papers
+    from appliance.papers import collection
 
-    paper = call(papers.show, name=name)
+    paper = call(collection.show, name=name)
     if as_json:
         show_json(paper)
         return
@@ -133,9 +133,9 @@ def search(
     as_json: AsJson = False,
 ) -> None:
     """Find passages, each with its paper and page."""
-    from appliance.runs import papers
+    from appliance.papers import collection
 
-    found = call(papers.search, text=" ".join(words), count=count)
+    found = call(collection.search, text=" ".join(words), count=count)
     if found.notice:
         say(found.notice)
     if as_json:
@@ -158,7 +158,7 @@ def embed(
     """Embed the papers that were added with no Ollama at hand, or all of them with another model."""
     from pydantic import ValidationError
 
-    from appliance.runs import papers
+    from appliance.papers import collection
     from appliance.schema.candidate import ModelRef
     from appliance.schema.errors import BadInput
 
@@ -166,7 +166,7 @@ def embed(
         chosen = None if model is None else ModelRef.model_validate(model)
     except ValidationError:
         raise BadInput("--model names no model. Write NAME, or ollama://NAME@http://HOST:11434.") from None
-    done = call(papers.embed, model=chosen)
+    done = call(collection.embed, model=chosen)
     if as_json:
         show_json(done)
     else:
@@ -176,9 +176,9 @@ def embed(
 @app.command()
 def remove(name: Name, as_json: AsJson = False) -> None:
     """Take a paper and its vectors out of the library."""
-    from appliance.runs import papers
+    from appliance.papers import collection
 
-    card = call(papers.remove, name=name)
+    card = call(collection.remove, name=name)
     if as_json:
         show_json(card.model_dump(exclude={"format", "last_passage"}))
     else:

@@ -30,7 +30,8 @@ def set_policy(
     as_json: AsJson = False,
 ) -> None:
     """Replace the site policy."""
-    from appliance.governance import administration, users
+    from appliance.accounts import users
+    from appliance.governance import administration
     from appliance.governance.policy_file import policy_path, read_policy
 
     policy = call(administration.set_policy, policy=read_policy(file))

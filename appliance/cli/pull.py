@@ -28,7 +28,7 @@ def pull(
     as_json: AsJson = False,
 ) -> None:
     """Save a public lm-eval benchmark as an eval set, for offline use."""
-    from appliance.runs import pull as pulling
+    from appliance.registry import pull as pulling
     from appliance.schema.errors import BadInput
 
     if more_files and not data_files:

@@ -20,11 +20,11 @@ _SIGNALS = (signal.SIGINT, signal.SIGTERM)
 
 def submission_of(path: Path, patch_path: Path | None, fresh: bool) -> "Submission":
     from appliance.governance.patches import patch_text
-    from appliance.runs.pull import pull_missing
+    from appliance.registry.pull import pull_missing
     from appliance.runs.submission import Submission
     from appliance.schema import documents
     from appliance.schema.spec import Spec
-    from appliance.store.files import read_limited
+    from appliance.system.files import read_limited
 
     raw = read_limited(path, documents.MAX_BYTES)
     spec = documents.parse(Spec, raw, str(path))

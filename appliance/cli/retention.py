@@ -21,8 +21,8 @@ def expire(
     """Delete the items and snippets of expired sets and corpora."""
     from datetime import UTC, datetime
 
+    from appliance.accounts.local_user import local_person
     from appliance.governance import administration, retention
-    from appliance.governance.identity import local_person
 
     if server_url():
         sweep = call(administration.due) if dry_run else call(retention.expire)
@@ -41,8 +41,8 @@ def withdraw(
     as_json: AsJson = False,
 ) -> None:
     """Stop the runs on a set or corpus, destroy its key, and delete its items for good."""
+    from appliance.accounts.local_user import local_person
     from appliance.governance import retention
-    from appliance.governance.identity import local_person
     from appliance.governance.policy_file import written_policy
     from appliance.schema.errors import BadInput
 

@@ -14,7 +14,7 @@ from appliance.cli.output import AsJson, say, show, show_json, show_table
 from appliance.cli.progress import watcher
 
 if TYPE_CHECKING:
-    from appliance.schema.sweep import Sweep
+    from appliance.routing.schema.sweep import Sweep
     from appliance.schema.verdict import Interval
 
 app = typer.Typer()
@@ -33,7 +33,7 @@ def train(
     as_json: AsJson = False,
 ) -> None:
     """Measure each arm once on Ollama, and train a router in a simulator."""
-    from appliance.runs.routing import training
+    from appliance.routing import training
 
     store, person = opened()
     if dry_run:
@@ -94,7 +94,7 @@ def sweep(
     as_json: AsJson = False,
 ) -> None:
     """Compare a router with its baselines, from idle to overload."""
-    from appliance.runs.routing import sweeping
+    from appliance.routing import sweeping
     from appliance.schema.documents import validate
 
     options = {
@@ -133,8 +133,8 @@ def serve(
     tls_key: tls.Key = None,
 ) -> None:
     """Offer a router as an Ollama chat endpoint, with a deadline per request."""
-    from appliance.web.routed import server
-    from appliance.worker.discretion import forbid_core_dumps
+    from appliance.routing.server import server
+    from appliance.worker.leak_guards import forbid_core_dumps
 
     forbid_core_dumps()
     server.serve(*opened(), router, host, port, deadline, say, tls.context(tls_cert, tls_key))
@@ -143,7 +143,7 @@ def serve(
 @app.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the trained routers."""
-    from appliance.runs.routing import checkpoints
+    from appliance.routing import checkpoints
 
     found = checkpoints.listed(*opened())
     if as_json:
@@ -158,8 +158,8 @@ def list_(as_json: AsJson = False) -> None:
 
 @contextmanager
 def _stoppable(as_json: bool) -> Iterator[None]:
-    from appliance.runs.routing.permit import AwaitingApproval
-    from appliance.worker.discretion import forbid_core_dumps
+    from appliance.routing.permit import AwaitingApproval
+    from appliance.worker.leak_guards import forbid_core_dumps
 
     forbid_core_dumps()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
@@ -180,7 +180,7 @@ def _items(counts: dict[str, int]) -> str:
 
 
 def _show_sweep(result: "Sweep") -> None:
-    from appliance.schema.sweep import TITLES
+    from appliance.routing.schema.sweep import TITLES
 
     def points(value: "Interval | None", sign: str = "") -> str | None:
         if value is None:

@@ -39,8 +39,8 @@ def run(
 
         seen = call(submission.dry_run, submission=remote_run.submission_of(spec, patch, fresh))
     else:
-        from appliance.runs.planning import plan_file
-        from appliance.runs.preview import preview
+        from appliance.runs.plan.planning import plan_file
+        from appliance.runs.plan.preview import preview
 
         store, person = opened()
         seen = preview(store, plan_file(store, person, spec, patch, fresh))
@@ -83,7 +83,7 @@ def see_through(begin: "Callable[[Store, Person], Run]", detach: bool) -> "Summa
         with watcher() as watch:
             summary = lifecycle.carry_out(store, dispatcher, person, begun.id, watch)
     if store.tracking_uri and summary.status == "completed":
-        from appliance.runs.tracking import track_pending
+        from appliance.runs.publish.tracking import track_pending
 
         # The run is complete, and what is not tracked now is tracked after the next one.
         try:
@@ -96,7 +96,7 @@ def see_through(begin: "Callable[[Store, Person], Run]", detach: bool) -> "Summa
 def _run_here(spec: Path, patch: Path | None, fresh: bool, detach: bool) -> "Summary":
     def submitted(store: "Store", person: "Person") -> "Run":
         from appliance.runs.lifecycle import submit
-        from appliance.runs.planning import plan_file
+        from appliance.runs.plan.planning import plan_file
 
         return submit(store, person, plan_file(store, person, spec, patch, fresh))
 

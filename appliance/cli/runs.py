@@ -89,7 +89,7 @@ def winner(
 ) -> None:
     """Write the winning configuration as a spec or a Modelfile."""
     from appliance.governance.destination import delivering
-    from appliance.runs.winner import winner as winner_of
+    from appliance.runs.publish.winner import winner as winner_of
 
     found = winner_of(call, run_id, modelfile)
     for notice in found.notices:
@@ -113,9 +113,9 @@ def snippets(
     as_json: AsJson = False,
 ) -> None:
     """Show redacted snippets of wrong answers. Audited."""
-    from appliance.runs import failing
+    from appliance.results import wrong_answers
 
-    rows = failing.snippets(call, run_id, benchmark, baseline, limit)
+    rows = wrong_answers.snippets(call, run_id, benchmark, baseline, limit)
     if as_json:
         show_json(rows)
     else:
@@ -132,9 +132,9 @@ def inspect(
     as_json: AsJson = False,
 ) -> None:
     """Run failing items again, and show the outputs. Audited, and nothing is stored."""
-    from appliance.runs import failing
+    from appliance.results import wrong_answers
 
-    count, failed = 0, islice(failing.live(call, run_id, benchmark, baseline), limit)
+    count, failed = 0, islice(wrong_answers.live(call, run_id, benchmark, baseline), limit)
     if as_json:
         show_json(list(map(asdict, failed)))
         return

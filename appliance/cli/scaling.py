@@ -9,8 +9,8 @@ from appliance.cli.cluster import FileOption
 from appliance.cli.output import AsJson, say, show, show_json
 
 if TYPE_CHECKING:
-    from appliance.fleet.scaling import Scaled
-    from appliance.fleet.site import Site
+    from appliance.cluster.operations.scaling import Scaled
+    from appliance.cluster.site import Site
 
 app = typer.Typer()
 
@@ -22,7 +22,7 @@ def scale(
     as_json: AsJson = False,
 ) -> None:
     """Add or remove workers, and write the number into cluster.yaml. After a failure, run it again."""
-    from appliance.fleet.sync import overrule
+    from appliance.cluster.operations.sync import overrule
 
     _show(overrule(_site(file), count, say), as_json)
 
@@ -30,7 +30,7 @@ def scale(
 @app.command()
 def sync(file: FileOption = None, as_json: AsJson = False) -> None:
     """Renew the workers' credentials, scale to the count set in the GUI, and recycle those that are due."""
-    from appliance.fleet import sync as syncing
+    from appliance.cluster.operations import sync as syncing
 
     _show(syncing.sync(_site(file), say), as_json)
 
@@ -43,8 +43,8 @@ def recycle(
     as_json: AsJson = False,
 ) -> None:
     """Return workers to the clean image, each once its job has ended."""
-    from appliance.fleet import ledger, recycling
-    from appliance.fleet.hosts import hosts_of
+    from appliance.cluster.operations import ledger, recycling
+    from appliance.cluster.topology.hosts import hosts_of
     from appliance.schema.errors import BadInput
 
     if every == bool(names):
@@ -60,8 +60,8 @@ def recycle(
 
 
 def _site(file: Path | None) -> "Site":
-    from appliance.fleet import description
-    from appliance.fleet.site import Site
+    from appliance.cluster.site import Site
+    from appliance.cluster.topology import description
 
     return Site(description.locate(file))
 

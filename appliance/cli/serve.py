@@ -24,8 +24,8 @@ def serve(
     """Serve the API and the web console, and carry out the runs that it is sent."""
     from contextlib import suppress
 
+    from appliance.accounts import users
     from appliance.cli.users import login_command
-    from appliance.governance import users
     from appliance.store.settings import configured_store
     from appliance.web import serving
 
@@ -52,7 +52,7 @@ def front_ends(
     as_json: AsJson = False,
 ) -> None:
     """Write the function for your own Open WebUI, and the flows for your own Flowise."""
-    from appliance.fleet.front_end_files import export
+    from appliance.cluster.packaging.front_end_files import export
 
     files = list(map(str, export(out)))
     if as_json:

@@ -18,8 +18,8 @@ def similar(
     as_json: AsJson = False,
 ) -> None:
     """Find the completed runs that are most like this one, by configuration and metadata."""
+    from appliance.papers import similar
     from appliance.report.words import points, points_range
-    from appliance.runs import similar
 
     found = call(similar.similar, run_id=run_id, count=count)
     if as_json:

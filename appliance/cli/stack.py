@@ -9,7 +9,7 @@ import typer
 from appliance.cli.output import AsJson, say, show, show_json
 
 if TYPE_CHECKING:
-    from appliance.fleet.stack.foreground import Addresses
+    from appliance.cluster.stack.foreground import Addresses
 
 app = typer.Typer()
 
@@ -32,8 +32,8 @@ def stack(
     """Run a whole cluster on this machine's loopback, until Ctrl-C."""
     from contextlib import suppress
 
-    from appliance.fleet.stack import foreground
-    from appliance.store.home import home
+    from appliance.cluster.stack import foreground
+    from appliance.system.home import home
 
     def announce(addresses: "Addresses") -> None:
         if as_json:

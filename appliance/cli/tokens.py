@@ -21,7 +21,7 @@ def create(
     as_json: AsJson = False,
 ) -> None:
     """Print a token of your own for a script, with your roles or fewer."""
-    from appliance.governance import tokens
+    from appliance.accounts import tokens
 
     new = call_server(tokens.create, label=label, roles=parsed_roles(roles), days=days)
     if as_json:
@@ -37,7 +37,7 @@ def create(
 @app.command("list")
 def list_tokens(as_json: AsJson = False) -> None:
     """List your tokens, or everyone's for an admin."""
-    from appliance.governance import tokens
+    from appliance.accounts import tokens
 
     found, now = call(tokens.listed), datetime.now(UTC)
     if as_json:
@@ -64,7 +64,7 @@ def revoke(
     as_json: AsJson = False,
 ) -> None:
     """End a token now."""
-    from appliance.governance import tokens
+    from appliance.accounts import tokens
 
     # A secret must not travel in a path, where a proxy would log it.
     token = call(tokens.revoke, token_id=re.sub(r"^mas_(\w+?)_.*", r"\1", token_id.strip()))

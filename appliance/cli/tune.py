@@ -9,7 +9,7 @@ from appliance.cli.backend import call
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 
 if TYPE_CHECKING:
-    from appliance.schema.tuned import Tuned
+    from appliance.agents.tuned import Tuned
 
 app, _tune = typer.Typer(), typer.Typer()
 app.add_typer(_tune, name="tune")
@@ -39,10 +39,10 @@ def tune(
     """Train the planner on earlier runs' preference pairs, and test it against the current one."""
     if context.invoked_subcommand:
         return
+    from appliance.agents import tuning
+    from appliance.agents.adapters import add_tuned, base_weights
     from appliance.agents.training import require_extra, train
-    from appliance.ollama.adapters import add_tuned, base_weights
     from appliance.ollama.loader import scratch_folder
-    from appliance.runs import tuning
     from appliance.schema.candidate import ModelRef
     from appliance.schema.documents import validate
 
@@ -80,7 +80,7 @@ def tune(
 @_tune.command("test")
 def trial(version: _Version, as_json: AsJson = False) -> None:
     """Test a tuned planner whose trial was cut short, or whose opponent has been replaced."""
-    from appliance.runs import tuning
+    from appliance.agents import tuning
 
     _report(call(tuning.trial, version=version), as_json)
 
@@ -88,7 +88,7 @@ def trial(version: _Version, as_json: AsJson = False) -> None:
 @_tune.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the tuned planners, the newest first."""
-    from appliance.runs import planners
+    from appliance.agents import planners
 
     found = call(planners.listed)
     if as_json:
@@ -105,7 +105,7 @@ def list_(as_json: AsJson = False) -> None:
 @_tune.command()
 def approve(version: _Version, reason: Reason = None, as_json: AsJson = False) -> None:
     """Let a tuned planner that won its trial plan the runs that name its base model."""
-    from appliance.runs import planners
+    from appliance.agents import planners
 
     tuned = call(planners.approve, version=version, reason=given_reason(reason))
     say(f"{tuned.name} is approved. It now plans in place of {tuned.base.name}.")
@@ -116,7 +116,7 @@ def approve(version: _Version, reason: Reason = None, as_json: AsJson = False) -
 @_tune.command()
 def reject(version: _Version, reason: Reason = None, as_json: AsJson = False) -> None:
     """Turn a tuned planner down, or take its approval back."""
-    from appliance.runs import planners
+    from appliance.agents import planners
 
     tuned = call(planners.reject, version=version, reason=given_reason(reason))
     say(f"{tuned.name} is rejected. `ollama rm {tuned.name}` deletes it.")

@@ -31,7 +31,7 @@ def add(
     as_json: AsJson = False,
 ) -> None:
     """Add a user, by default a viewer, and print their one-time login."""
-    from appliance.governance import users
+    from appliance.accounts import users
 
     _invite(call(users.add, name=name, roles=parsed_roles(roles) or ("viewer",), email=email), as_json)
 
@@ -39,7 +39,7 @@ def add(
 @app.command("list")
 def list_users(as_json: AsJson = False) -> None:
     """List the server's users."""
-    from appliance.governance import users
+    from appliance.accounts import users
 
     found = call(users.listed)
     if as_json:
@@ -63,7 +63,7 @@ def set_roles(
     as_json: AsJson = False,
 ) -> None:
     """Replace a user's roles."""
-    from appliance.governance import users
+    from appliance.accounts import users
 
     user = call(users.set_roles, name=name, roles=parsed_roles(roles))
     if as_json:
@@ -79,7 +79,7 @@ def set_email(
     as_json: AsJson = False,
 ) -> None:
     """Say which Open WebUI account acts as a user."""
-    from appliance.governance import users
+    from appliance.accounts import users
 
     user = call(users.set_email, name=name, email=email)
     if as_json:
@@ -91,7 +91,7 @@ def set_email(
 @app.command()
 def disable(name: UserName, as_json: AsJson = False) -> None:
     """Shut a user out, and revoke their tokens."""
-    from appliance.governance import users
+    from appliance.accounts import users
 
     user = call(users.disable, name=name)
     if as_json:
@@ -103,7 +103,7 @@ def disable(name: UserName, as_json: AsJson = False) -> None:
 @app.command()
 def recover(name: UserName, as_json: AsJson = False) -> None:
     """On the server's machine: enable a user, revoke their tokens, and print a new one-time login."""
-    from appliance.governance import users
+    from appliance.accounts import users
 
     _invite(users.recover(*opened(), name), as_json)
 

@@ -14,7 +14,7 @@ app = typer.Typer()
 @app.command("list")
 def list_workers(as_json: AsJson = False) -> None:
     """Show each worker's state, job and record."""
-    from appliance.runs.staffing import workers
+    from appliance.server.staffing import workers
 
     listed = call_server(workers)
     if as_json:
@@ -45,7 +45,7 @@ def drain(
     as_json: AsJson = False,
 ) -> None:
     """Give a worker no new job. The one that it has runs to its end."""
-    from appliance.runs import staffing
+    from appliance.server import staffing
 
     status = call_server(staffing.drain, name=name, undo=undo)
     if wait and status.state == "draining":

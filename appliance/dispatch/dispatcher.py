@@ -12,8 +12,8 @@ from itertools import chain
 from typing import get_args
 
 from appliance.dispatch import retries
+from appliance.dispatch.availability import Availability, Violations
 from appliance.dispatch.checking import MAX_RESULT_BYTES, authentic, fits
-from appliance.dispatch.crew import Crew, Violations
 from appliance.dispatch.lane import Lane, Outcome
 from appliance.dispatch.placement import EndpointState, Work, choose, free_endpoints, fresh_endpoints, rest
 from appliance.dispatch.status import Statistics, WorkerStatus
@@ -47,7 +47,11 @@ class Dispatcher:
         violations: Violations | None = None,
         clock: Callable[[], float] = time.monotonic,
     ) -> None:
-        self._workers, self._crew, self._clock = workers, Crew(workers, violations or Violations()), clock
+        self._workers, self._crew, self._clock = (
+            workers,
+            Availability(workers, violations or Violations()),
+            clock,
+        )
         self._crew.drained.update(drained)
         self._inbox: queue.SimpleQueue[Event | None] = queue.SimpleQueue()
         self._lock = threading.Lock()

@@ -10,7 +10,7 @@ from typing import Any
 from urllib.parse import unquote, urlsplit
 
 from appliance.schema.errors import BadInput
-from appliance.store.extra import missing_extra
+from appliance.system.extras import missing_extra
 
 HEARTBEAT_SECONDS = 30
 _PAUSE = 0.5

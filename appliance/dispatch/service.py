@@ -17,7 +17,7 @@ from appliance.dispatch import link
 from appliance.dispatch.local import ONE_THREAD
 from appliance.dispatch.permissions import job_queue
 from appliance.schema.errors import BadInput
-from appliance.worker.discretion import forbid_core_dumps, silence
+from appliance.worker.leak_guards import forbid_core_dumps, silence
 
 if TYPE_CHECKING:
     from appliance.dispatch.reporter import Reporter

@@ -19,7 +19,7 @@ from appliance.schema import documents
 from appliance.schema.base import NAME_PATTERN, Format, Frozen, digest
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.manifest import BUNDLE_FORMAT, Manifest
-from appliance.store.files import read_limited, write_whole
+from appliance.system.files import read_limited, write_whole
 
 DATASET = "dataset.parquet"
 MANIFEST = "manifest.yaml"
@@ -203,7 +203,7 @@ def revoke(root: Path, ref: str, reason: str, by: str) -> Tombstone:
     return stone
 
 
-def bury(root: Path, manifest: Manifest, reason: str, by: str) -> None:
+def write_tombstone(root: Path, manifest: Manifest, reason: str, by: str) -> None:
     """Make the items unusable for good. The manifest stays, and so does the first tombstone."""
     stone = revoke(root, manifest.ref, reason, by)
     with writing(root):

@@ -15,7 +15,7 @@ from cryptography.hazmat.primitives.ciphers.aead import AESGCM
 
 from appliance.schema.errors import BadInput
 from appliance.schema.manifest import Manifest
-from appliance.store.files import write_whole
+from appliance.system.files import write_whole
 
 HEADER = b"MAS-AES-GCM-1\n"
 """It starts every encrypted file. The nonce follows, then the ciphertext and its tag."""

@@ -9,7 +9,7 @@ from appliance.schema import documents
 from appliance.schema.base import Frozen, Name
 from appliance.schema.candidate import Prompt
 from appliance.schema.manifest import Classification, Purpose, Role
-from appliance.store.files import read_limited
+from appliance.system.files import read_limited
 
 ImportTask = Literal["label", "exact", "number", "math", "choice", "qa", "json", "code", "judge"]
 

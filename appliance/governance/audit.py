@@ -16,9 +16,9 @@ from appliance.schema.errors import BadInput, Refused
 from appliance.schema.person import Person
 from appliance.store import audit_rows
 from appliance.store.audit_rows import Row
-from appliance.store.files import write_whole
-from appliance.store.home import read_only
 from appliance.store.store import Store
+from appliance.system.files import write_whole
+from appliance.system.home import read_only
 
 CHECKPOINT_LOST = "audit.checkpoint_lost"
 

@@ -15,8 +15,8 @@ from appliance.schema.errors import ApplianceError, BadInput
 from appliance.schema.person import Person
 from appliance.store import audit_rows
 from appliance.store.audit_rows import Row
-from appliance.store.files import read_limited
 from appliance.store.store import Store
+from appliance.system.files import read_limited
 
 
 class Fault(Frozen):

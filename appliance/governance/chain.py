@@ -18,7 +18,7 @@ from appliance.schema.base import Frozen, canonical
 from appliance.schema.errors import BadInput
 from appliance.schema.signing import Envelope, Signature, sign
 from appliance.store.audit_rows import Row
-from appliance.store.files import read_limited
+from appliance.system.files import read_limited
 
 MAX_CHECKPOINT_BYTES = 16 * 1024
 

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import BinaryIO
 
 from appliance.schema.errors import BadInput
-from appliance.store.files import remove_drafts, replacing
 from appliance.store.store import Store
+from appliance.system.files import remove_drafts, replacing
 
 _STATE = (
     "audit*",

@@ -24,8 +24,8 @@ from appliance.schema.evidence import PREDICATE_TYPE, STATEMENT, Sealed, Stateme
 from appliance.schema.person import Person
 from appliance.schema.results import Results
 from appliance.store import run_files
-from appliance.store.files import file_digest, read_limited, write_whole
 from appliance.store.store import Store
+from appliance.system.files import file_digest, read_limited, write_whole
 
 MAX_STATEMENT_BYTES = 1024 * 1024
 

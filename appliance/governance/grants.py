@@ -10,8 +10,8 @@ from filelock import FileLock
 
 from appliance.governance.keys import private_pem, public_pem, read_private_key
 from appliance.schema.grant import issue
-from appliance.store.files import write_whole
 from appliance.store.store import Store
+from appliance.system.files import write_whole
 
 GRANT_SECONDS = 3600
 """How long a job's grants last. A job that outlives them fails, and is tried again with new ones."""

@@ -11,8 +11,8 @@ from filelock import FileLock
 from appliance.schema.base import Frozen
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.schema.signing import key_id
-from appliance.store.files import read_limited, write_whole
 from appliance.store.store import Store
+from appliance.system.files import read_limited, write_whole
 
 MAX_KEY_FILE_BYTES = 128 * 1024
 

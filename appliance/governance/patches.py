@@ -12,7 +12,7 @@ from appliance.governance.diffs import EXPERIMENT, apply_diff
 from appliance.governance.scan import scan_files, scan_rest
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.patch import BROKEN, FORBIDDEN, Finding, FindingKind, Patch, Scan
-from appliance.store.files import read_limited, write_whole
+from appliance.system.files import read_limited, write_whole
 
 MAX_BYTES = 256 * 1024
 

@@ -13,8 +13,8 @@ from appliance.schema.errors import BadInput
 from appliance.schema.person import Person
 from appliance.schema.policy import SitePolicy
 from appliance.store import audit_rows
-from appliance.store.files import read_limited, write_whole
 from appliance.store.store import Store
+from appliance.system.files import read_limited, write_whole
 
 
 def policy_path(store: Store) -> Path:

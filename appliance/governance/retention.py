@@ -8,6 +8,7 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from appliance.agents import pair_rows, tuned_rows
 from appliance.evalsets import catalog, keys
 from appliance.governance import audit, tuned_models
 from appliance.governance.policy import require_role, site_policy
@@ -16,13 +17,13 @@ from appliance.schema.errors import ApplianceError, BadInput, explained
 from appliance.schema.manifest import Manifest
 from appliance.schema.person import Person
 from appliance.schema.policy import SitePolicy
-from appliance.store import memo_rows, pair_rows, run_files, tuned_rows
-from appliance.store.files import replacing
-from appliance.store.home import read_only
+from appliance.store import memo_rows, run_files
 from appliance.store.objects import UPLOADS, bundle_prefix, dataset_key, item_prefixes, run_prefix
 from appliance.store.outages import is_outage
 from appliance.store.run_files import PER_SAMPLE
 from appliance.store.store import Store
+from appliance.system.files import replacing
+from appliance.system.home import read_only
 
 MAX_REASON = 1000
 
@@ -206,7 +207,7 @@ def delete(
             facts = done.model_dump(include={"rows", "reason", "resumed"})
             # Before the tombstone's file, so that a kill can repeat an entry but never lose one.
             audit.record(store, person, action, sets=[manifest.ref], by=stone.by, **facts)
-            catalog.bury(root, manifest, reason, person.name)
+            catalog.write_tombstone(root, manifest, reason, person.name)
             _remove(store, manifest)
         if not (finished := root / manifest.ref / _FINISHED).exists():
             for tuned in (one for one in tuned_rows.latest(store) if manifest.ref in one.bundles):

@@ -2,13 +2,14 @@
 
 import time
 
+from appliance.agents import tuned_rows
+from appliance.agents.tuned import Tuned
 from appliance.governance.grants import GRANT_SECONDS, job_key
 from appliance.governance.policy import site_policy
 from appliance.ollama.library import held_models, remove_model
 from appliance.schema.errors import ApplianceError
 from appliance.schema.grant import full_name, issue
-from appliance.schema.tuned import Tuned
-from appliance.store import memo_rows, tuned_rows
+from appliance.store import memo_rows
 from appliance.store.store import Store
 
 _UNWANTED = "unwanted-planner/"

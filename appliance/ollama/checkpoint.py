@@ -6,7 +6,7 @@ from typing import Any
 
 from appliance.ollama.model_files import MAX_JSON_BYTES, json_object, model_files
 from appliance.schema.errors import BadInput
-from appliance.store.files import read_limited
+from appliance.system.files import read_limited
 
 
 @dataclass(frozen=True)

@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from appliance.schema.errors import ApplianceError, BadInput
-from appliance.store.home import cache
+from appliance.system.home import cache
 
 HUB_NAME = re.compile(r"(?P<repository>\w[\w.-]*/\w[\w.-]*)(/(?P<file>(\w[\w.-]*/)*\w[\w.-]*\.gguf))?")
 

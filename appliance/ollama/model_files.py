@@ -5,7 +5,7 @@ from pathlib import Path
 from typing import Any
 
 from appliance.schema.errors import BadInput
-from appliance.store.files import read_limited
+from appliance.system.files import read_limited
 
 MAX_JSON_BYTES = 128 * 2**20
 

@@ -17,9 +17,9 @@ from pydantic import TypeAdapter, ValidationError
 from appliance.ollama.tokens import authorization
 from appliance.schema.candidate import Endpoint
 from appliance.schema.errors import ApplianceError, BadInput
-from appliance.store.home import cache
-from appliance.store.programs import program
-from appliance.store.tether import tethered
+from appliance.system.home import cache
+from appliance.system.programs import program
+from appliance.system.tether import tethered
 
 # On Linux the solver would otherwise be free to pick a CUDA build of several gigabytes.
 _CONDA_SPEC = "ollama 0.24.* cpu*" if sys.platform == "linux" else "ollama 0.24.*"

@@ -14,8 +14,8 @@ from pydantic import Field, StringConstraints, ValidationError
 from appliance.schema.base import Frozen
 from appliance.schema.errors import BadInput
 from appliance.store import versioned
-from appliance.store.files import read_limited, write_whole
-from appliance.store.home import home
+from appliance.system.files import read_limited, write_whole
+from appliance.system.home import home
 
 
 class _Tokens(Frozen):

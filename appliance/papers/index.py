@@ -5,13 +5,12 @@ from dataclasses import dataclass
 
 from appliance.ollama.client import Client
 from appliance.ollama.wire import TooLong
-from appliance.papers import library
+from appliance.papers import library, vectors
 from appliance.papers.passages import passages
 from appliance.schema.errors import ApplianceError
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import Pin
 from appliance.schema.paper import Card, Passage
-from appliance.store import vectors
 from appliance.store.store import Store
 
 _PREFIX = "papers-"

@@ -16,7 +16,7 @@ from appliance.report.sentence import headline
 from appliance.report.settings import settings
 from appliance.schema.results import Results
 from appliance.schema.run import Summary
-from appliance.store.files import write_whole
+from appliance.system.files import write_whole
 
 _TITLES = {"eval": "Evaluation", "v1": "Test of one change", "v2": "Tree search"}
 

@@ -1,1 +1,1 @@
-"""Choosing how to answer under load: the watcher, the router, its training and the simulator. No I/O."""
+"""A router's use cases: train, sweep and open for serving."""

@@ -1,229 +1,189 @@
-"""Training in the simulator: the planner by REINFORCE, the executor by actor-critic.
+"""`route train`: measure what is not yet measured, train in the simulator, and save a checkpoint."""
 
-By its own reward alone, each request would take the best model that its budget can wait for, and leave the
-queue to those behind it. So it also pays a toll for its work: what the others would have earned in that time.
-"""
-
-from collections.abc import Callable, Sequence
+from datetime import UTC, datetime
+from functools import partial
 from itertools import product
-from math import log, log1p
-from statistics import fmean
-from typing import NamedTuple
+from pathlib import Path
+from typing import Literal
 
-import numpy as np
+from appliance.governance import audit
+from appliance.governance.policy import approval_reasons, site_policy
+from appliance.routing import checkpoints
+from appliance.routing.measuring import Bench, Measured, Watch
+from appliance.routing.model.table import Table, usual_costs, usual_rates
+from appliance.routing.model.training import Trainer
+from appliance.routing.permit import permitted
+from appliance.routing.schema.router import Arm, ArmResult, Menu, SavedRouter, Validation
+from appliance.routing.schema.spec import RouteSpec
+from appliance.routing.setup import Setting, setting_for
+from appliance.schema import documents
+from appliance.schema.base import Frozen
+from appliance.schema.errors import BadInput
+from appliance.schema.person import Person
+from appliance.schema.run import Progress
+from appliance.store.store import Store
+from appliance.system.files import read_limited
 
-from appliance.routing import networks
-from appliance.routing.desk import Desk, Request
-from appliance.routing.queries import WIDTH, Features, fit_chances
-from appliance.routing.reward import earned, next_multiplier
-from appliance.routing.router import Decision, Router, planner_inputs, untrained
-from appliance.routing.simulator import simulate
-from appliance.routing.table import Table, traffic
-from appliance.schema.route import Training
-from appliance.schema.router import Learned, Menu, Validation
-
-_VALIDATE_EVERY = 10
-_STEPS = 4
-_STEP_SIZE = 0.01
-_EXPLORING = 0.02
-_PLANNER_DECAY = 0.05
-"""Of the weights on the embedding, a round. A few hundred items are easy to learn by heart."""
-_FASTER = 1.2
-_TOLL_EVERY, _TOLL_STEP = 4, 0.25
-_EMBEDS_BELOW = (None, 0.7, 0.3)
-"""It learns with each, round about, and validation picks one."""
-_TRAINING, _VALIDATING = 0, 1
+LEAST_TRAINING_ITEMS = 20
+"""So that every stored weight is a blend of many items."""
+_LEAST_TRAINING_BLOCKS = 4
+_VALIDATION_EVERY = 4
 
 
-class Trainer:
-    """Learns from `table`, and stops by `validation`. It is given no other item."""
-
-    def __init__(
-        self,
-        menu: Menu,
-        table: Table,
-        validation: Table,
-        rates: Sequence[float],
-        settings: Training,
-        on_time: float | None,
-    ) -> None:
-        self.menu, self.table, self.validation = menu, table, validation
-        self.rates, self.settings, self.on_time = rates, settings, on_time
-        right = table.right.reshape(len(table), -1).astype(float)
-        self.chances, unseen = fit_chances(table.features, right, table.blocks)
-        self.unseen_chances = unseen.reshape(table.right.shape)
-
-    def train(self, blind: bool, told: Callable[[int], None] = lambda _: None) -> Learned:
-        """The latest router that validation cannot tell from the best. `told` gets each round's number."""
-        pupil, settings = _Pupil(self, blind), self.settings
-        history: list[_Check] = []
-        for number in range(1, settings.rounds + 1):
-            told(number)
-            pupil.learn(number)
-            if number % _VALIDATE_EVERY == 0 or number == settings.rounds:
-                ways = product((False, True), (None,) if blind else _EMBEDS_BELOW)
-                history.append(max((pupil.validated(number, *way) for way in ways), key=self._merit))
-                if number - max(history, key=self._merit).result.round >= settings.patience * _VALIDATE_EVERY:
-                    break
-        best = max(history, key=self._merit)
-        kept = next(check for check in reversed(history) if self._as_good(check, best))
-        return kept.learned.model_copy(update={"history": tuple(check.result for check in history)})
-
-    def _merit(self, check: "_Check") -> tuple[float, float]:
-        """Meeting the target comes first."""
-        return min(check.result.on_time - (self.on_time or 0), 0), check.result.reward
-
-    def _as_good(self, check: "_Check", best: "_Check") -> bool:
-        """Within a standard error. On a few dozen items, the very best round is mostly the luckiest."""
-        gaps = best.by_block - check.by_block
-        return self._merit(check)[0] >= self._merit(best)[0] and gaps.mean() <= gaps.std() / len(gaps) ** 0.5
+class Preview(Frozen):
+    dry_run: Literal[True] = True
+    name: str
+    arms: int
+    items: dict[str, int]
+    requests: int
+    """At most, with what is already measured left out."""
+    needs_approval: tuple[str, ...]
 
 
-class _Check(NamedTuple):
-    learned: Learned
-    by_block: Features
-    """The mean reward."""
-
-    @property
-    def result(self) -> Validation:
-        return self.learned.best
-
-
-class _Lesson(NamedTuple):
-    gain: float
-    """The request's reward, less the price of lateness and its toll."""
-    state: list[float]
-    """What was so when it arrived. The critic is for training alone, so it may know the rate and the item."""
+class Trained(Frozen):
+    status: Literal["completed"] = "completed"
+    name: str
+    version: int
+    checkpoint: str
+    requests: int
+    items: dict[str, int]
+    arms: tuple[ArmResult, ...]
+    rates: tuple[float, ...]
+    rounds: int
+    validation: Validation
+    notices: tuple[str, ...]
 
 
-class _Pupil:
-    def __init__(self, trainer: Trainer, blind: bool) -> None:
-        self._trainer, self._blind, menu = trainer, blind, trainer.menu
-        self._draw = np.random.default_rng(trainer.settings.seed)
-        self.planner, self.executor = untrained(menu, self._draw)
-        known = 2 * len(menu.endpoints) + len(trainer.rates) + len(menu.choices) + 1
-        self._critic = networks.network(known + len(menu.plans) + 2, 1, self._draw)
-        self._optimisers = [networks.Adam(part) for part in ([self.planner], self.executor, self._critic)]
-        self._tolls = [0.0] * len(trainer.rates)
-        self._multiplier = 0.0
+def preview(store: Store, person: Person, path: Path) -> Preview:
+    setting, split = _read(store, person, path)
+    bench, plan = Bench(store, setting, setting.part.open_blocks), setting.plan
+    bench.check_cap()
+    return Preview(
+        name=setting.spec.name,
+        arms=len(setting.spec.topologies) * len(setting.roles) * len(setting.moves),
+        items=_counts(setting, split),
+        requests=bench.most_requests(),
+        needs_approval=approval_reasons(site_policy(store), plan.spec, plan.bundles, False),
+    )
 
-    def learn(self, number: int) -> None:
-        trainer, router = self._trainer, self._learner(number)
-        router.decisions, lessons = [], dict[Request, _Lesson]()
-        for level in range(len(trainer.rates)):
-            lessons |= self._episode(router, level, number)
-        size = _STEP_SIZE * (1 - 0.9 * number / trainer.settings.rounds)
-        if router.decisions:
-            self._teach_planner(lessons, size)
-            self._teach_executor(router.decisions, lessons, size)
-        on_time = fmean(request.on_time for request in lessons)
-        self._multiplier = next_multiplier(self._multiplier, on_time, trainer.on_time)
 
-    def validated(self, number: int, sampled: bool, embeds_below: float | None) -> _Check:
-        """On the same traffic every time."""
-        trainer, requests = self._trainer, list[Request]()
-        router = self._router(0 if sampled else None, embeds_below)
-        for level in range(len(trainer.rates)):
-            asked = self._traffic(trainer.validation, level, _VALIDATING, 0)
-            requests += simulate(trainer.menu, trainer.validation, router, asked)
-        result = Validation(
-            round=number,
-            reward=fmean(map(earned, requests)),
-            on_time=fmean(request.on_time for request in requests),
-            right_on_time=fmean(request.on_time and request.right for request in requests),
-            multiplier=self._multiplier,
-        )
-        learned = Learned(
-            planner=self.planner.tolist(),
-            executor=tuple(part.tolist() for part in self.executor),
-            sampled=sampled,
-            embeds_below=embeds_below,
-            best=result,
-            history=(),
-        )
-        block = np.unique(trainer.validation.blocks[[r.item for r in requests]], return_inverse=True)[1]
-        return _Check(learned, np.bincount(block, list(map(earned, requests))) / np.bincount(block))
-
-    def _learner(self, number: int) -> Router:
-        return self._router(number, _EMBEDS_BELOW[number % len(_EMBEDS_BELOW)])
-
-    def _router(self, seed: int | None, embeds_below: float | None) -> Router:
-        trainer = self._trainer
-        return Router(
-            trainer.menu, trainer.chances, self.planner, self.executor, self._blind, seed, embeds_below
+def train(store: Store, person: Person, path: Path, watch: Watch) -> Trained:
+    """The held-out items are not read."""
+    setting, split = _read(store, person, path)
+    spec, bench = setting.spec, Bench(store, setting, setting.part.open_blocks)
+    bench.check_cap()
+    with permitted(store, person, setting.plan, spec.name, "train", "training") as permit:
+        measured = bench.measure(permit, watch)
+        menu = _menu(setting, measured)
+        table = Table.of(menu, measured.trials, measured.blocks, measured.features, spec.benchmark.right_from)
+        learning = table.within(split["training"])
+        rates = tuple(sorted(set(spec.rates))) or usual_rates(menu, learning)
+        trainer = Trainer(
+            menu, learning, table.within(split["validation"]), rates, spec.training, spec.on_time
         )
 
-    def _traffic(self, table: Table, level: int, purpose: int, number: int) -> list[Request]:
-        trainer = self._trainer
-        seed = (purpose, trainer.settings.seed, number, level)
-        asked = traffic(
-            len(table), trainer.rates[level], trainer.settings.requests, trainer.menu.budget, seed
-        )
-        for request in asked if purpose == _TRAINING else ():
-            request.chances = trainer.unseen_chances[request.item]
-        return asked
-
-    def _worth(self, request: Request) -> float:
-        return earned(request) - self._multiplier * (not request.on_time)
-
-    def _episode(self, router: Router, level: int, number: int) -> dict[Request, _Lesson]:
-        trainer, loads = self._trainer, list[list[float]]()
-        menu, table = trainer.menu, trainer.table
-        requests = self._traffic(table, level, _TRAINING, number)
-        simulate(menu, table, router, requests, lambda desk, now: loads.append(_load(desk, now)))
-        if (number - 1) % _TOLL_EVERY == 0:
-            # What a second of work costs shows in the same traffic, with the same luck, on a faster server.
-            again = self._traffic(table, level, _TRAINING, number)
-            simulate(menu, table, self._learner(number), again, speed=_FASTER)
-            gained = sum(map(self._worth, again)) - sum(map(self._worth, requests))
-            saved = sum(request.work for request in requests) * (1 - 1 / _FASTER)
-            step = max(_TOLL_STEP, 1 / number)
-            self._tolls[level] += step * (gained / max(saved, 1e-9) - self._tolls[level])
-        toll, rate = max(self._tolls[level], 0), np.eye(len(trainer.rates))[level].tolist()
-        return {
-            request: _Lesson(
-                self._worth(request) - toll * request.work,
-                [*load, *rate, *table.right[request.item].flat, log(request.budget / menu.budget.middle)],
+        def told(whom: str, number: int) -> None:
+            watch(
+                Progress(
+                    stage=f"training {whom}: round {(number - 1) // 10 * 10 + 1} of {spec.training.rounds}"
+                )
             )
-            for request, load in zip(requests, loads, strict=True)
-        }
 
-    def _teach_planner(self, lessons: dict[Request, _Lesson], size: float) -> None:
-        if self.planner.shape[1] == 1:
-            return
-        planned = [request for request in lessons if request.plan is not None]
-        inputs, taken = np.array(list(map(planner_inputs, planned))), np.array([r.plan for r in planned])
-        states, gains = (np.array([getattr(lessons[r], part) for r in planned]) for part in ("state", "gain"))
-        advantages = networks.normalised(gains - states @ np.linalg.lstsq(states, gains, rcond=None)[0])
-        gradient = networks.reinforce_loss(
-            self.planner, inputs, taken, advantages, _EXPLORING * size / _STEP_SIZE
-        )[1]
-        self._optimisers[0].step([gradient], 2 * _STEPS * size)
-        self.planner[:WIDTH] *= 1 - _PLANNER_DECAY
-
-    def _teach_executor(
-        self, decisions: Sequence[Decision], lessons: dict[Request, _Lesson], size: float
-    ) -> None:
-        plans = np.eye(self.planner.shape[1]).tolist()
-        states = np.array(
-            [[*lessons[d.request].state, *plans[d.request.plan or 0], d.turn, d.spent] for d in decisions]
+        checkpoint = SavedRouter(
+            name=spec.name,
+            version=checkpoints.next_version(store, spec.name),
+            created_at=datetime.now(UTC),
+            created_by=person.name,
+            spec=_resolved(setting),
+            spec_text=setting.plan.spec_text,
+            bundles={manifest.ref: manifest.identity for manifest in setting.plan.bundles},
+            models=checkpoints.model_digests(setting),
+            items=_counts(setting, split),
+            menu=menu,
+            arms=tuple(table.results(menu)),
+            rates=rates,
+            chances=trainer.chances.tolist(),
+            router=trainer.train(False, partial(told, "the router")),
+            task_only=trainer.train(True, partial(told, "the task-only baseline")),
         )
-        gains = np.array([[lessons[decision.request].gain] for decision in decisions])
-        for _ in range(2 * _STEPS):
-            self._optimisers[2].step(networks.critic_loss(self._critic, states, gains)[1], 2 * _STEP_SIZE)
-        advantages = networks.normalised((gains - networks.forward(self._critic, states))[:, 0])
-        rows, taken = np.array([d.rows for d in decisions]), np.array([d.taken for d in decisions])
-        allowed = np.array([decision.allowed for decision in decisions])
-        then = networks.action_logs(self.executor, rows, allowed)[np.arange(len(taken)), taken]
-        for _ in range(_STEPS):
-            gradient = networks.actor_loss(
-                self.executor, rows, allowed, taken, then, advantages, _EXPLORING * size / _STEP_SIZE
-            )[1]
-            self._optimisers[1].step(gradient, size)
+        permit.check()
+        entry = checkpoints.save(store, setting.manifest, checkpoint)
+        facts = {"router": spec.name, "version": entry.version, "sha256": entry.digest}
+        audit.record(store, person, "route.checkpoint", sets=setting.plan.refs, **facts)
+    return Trained(
+        **checkpoint.model_dump(include={"name", "version", "items", "arms", "rates"}),
+        checkpoint=store.objects.address(entry.key),
+        requests=measured.requests,
+        rounds=checkpoint.router.history[-1].round,
+        validation=checkpoint.router.best,
+        notices=(*setting.plan.notices, *_notices(checkpoint)),
+    )
 
 
-def _load(desk: Desk, now: float) -> list[float]:
-    outlooks = [desk.outlook(model, now) for model in desk.menu.endpoints]
-    return [
-        part for one in outlooks for part in (log1p(one.wait / desk.menu.budget.middle), one.slowness - 1)
+def _read(store: Store, person: Person, path: Path) -> tuple[Setting, dict[str, list[int]]]:
+    raw = read_limited(path, documents.MAX_BYTES)
+    spec = documents.parse(RouteSpec, raw, str(path))
+    setting = setting_for(store, person, spec, documents.decode(raw), "training")
+    part = setting.part
+    validation = list(part.open_blocks[_VALIDATION_EVERY - 1 :: _VALIDATION_EVERY])
+    training = sorted(set(part.open_blocks) - set(validation))
+    split = {"training": training, "validation": validation, "held_out": list(part.sealed_blocks)}
+    distinct = len(training) * part.blocks.size
+    if distinct < LEAST_TRAINING_ITEMS or len(training) < _LEAST_TRAINING_BLOCKS:
+        raise BadInput(
+            f"{setting.manifest.ref} leaves {distinct} distinct items in {len(training)} training blocks, "
+            f"and a router needs {LEAST_TRAINING_ITEMS} in {_LEAST_TRAINING_BLOCKS} or more. "
+            "Use a larger set or limit, or a smaller holdout."
+        )
+    return setting, split
+
+
+def _counts(setting: Setting, split: dict[str, list[int]]) -> dict[str, int]:
+    return {use: sum(map(setting.manifest.blocks.rows, blocks)) for use, blocks in split.items()}
+
+
+def _menu(setting: Setting, measured: Measured) -> Menu:
+    spec, plans = setting.spec, tuple(product(setting.spec.topologies, setting.roles))
+    work, inter_token = usual_costs(
+        measured.trials, [[Arm(*p, *move) for move in setting.moves] for p in plans]
+    )
+    return Menu(
+        plans=plans,
+        moves=setting.moves,
+        work=work,
+        inter_token=inter_token,
+        endpoints={name: pin.endpoints for name, pin in setting.pins.items()},
+        embeds_at=setting.embedder.endpoints[0],
+        hosts=measured.hosts,
+        slots=spec.slots,
+        budget=spec.budget,
+        grace=spec.grace,
+    )
+
+
+def _resolved(setting: Setting) -> RouteSpec:
+    """Else a later import, or another OLLAMA_HOST, would change what the router's spec means."""
+    spec, plan = setting.spec, setting.plan
+    benchmark = spec.benchmark.model_copy(update={"dataset_version": setting.manifest.version})
+    fixed = {
+        "models": tuple(setting.models.values()),
+        "examples": plan.baseline.examples,
+        "judge": plan.judge,
+    }
+    return spec.model_copy(update={"benchmark": benchmark, **fixed})
+
+
+def _notices(checkpoint: SavedRouter) -> list[str]:
+    notices = [
+        f"{endpoint} does not keep all the models in memory, and the simulator does not count reloading. "
+        "Raise OLLAMA_MAX_LOADED_MODELS there, or list fewer models, and train again."
+        for endpoint, host in checkpoint.menu.hosts.items()
+        if not host.resident
     ]
+    target, reached = checkpoint.spec.on_time, checkpoint.router.best.on_time
+    if target and reached < target:
+        notices.append(
+            f"In validation {reached:.1%} of answers were on time, which misses the target of {target:.1%}. "
+            "Lower the highest rates, raise the budgets, or add a quicker model or an endpoint."
+        )
+    return notices

@@ -7,15 +7,15 @@ from pathlib import Path
 from appliance.evalsets import catalog
 from appliance.ollama.server import any_ollama, local_endpoint
 from appliance.ollama.starter import starter_embedder, starter_models
-from appliance.runs.planning import plan
-from appliance.runs.registering import record_import
+from appliance.registry.registering import record_import
+from appliance.runs.plan.planning import plan
 from appliance.schema import documents
 from appliance.schema.candidate import ModelRef
 from appliance.schema.person import Person
 from appliance.schema.plan import Plan
 from appliance.schema.spec import Spec
-from appliance.store.assets import asset
 from appliance.store.store import Store
+from appliance.system.assets import asset
 
 _TICKETS, _SOLVED = "demo_tickets", "demo_solved"
 _REQUESTS = 300

@@ -7,21 +7,21 @@ import secrets
 from collections.abc import Callable
 from datetime import UTC, datetime
 
+from appliance.agents.planners import check_crew
 from appliance.dispatch.dispatcher import Dispatcher
 from appliance.evalsets import catalog
 from appliance.governance import approvals, audit
 from appliance.governance.policy import check_run, require_role, site_policy
-from appliance.runs.budget import budgeted
-from appliance.runs.contact import check_plan
-from appliance.runs.journal import GROWING_TREE, Cancelled, Journal, Watcher, withdrawal
-from appliance.runs.measuring import Measurer
-from appliance.runs.modes import find
-from appliance.runs.planners import check_crew
-from appliance.runs.planning import checked
+from appliance.runs.execute.journal import GROWING_TREE, Cancelled, Journal, Watcher, withdrawal
+from appliance.runs.execute.measuring import Measurer
+from appliance.runs.execute.modes import find
+from appliance.runs.execute.repeating import repeated
+from appliance.runs.plan.allowlist import check_plan
+from appliance.runs.plan.budget import budgeted
+from appliance.runs.plan.planning import checked
+from appliance.runs.plan.sent_settings import reloads
+from appliance.runs.publish.results import results_of
 from appliance.runs.records import claimed, set_supervised, summary
-from appliance.runs.repeating import repeated
-from appliance.runs.results import results_of
-from appliance.runs.settings import reloads
 from appliance.schema.approval import Approval
 from appliance.schema.errors import ApplianceError, BadInput, explained
 from appliance.schema.person import Person
@@ -144,7 +144,7 @@ def _to_its_end(
         approval = approvals.shown(store, person, run.approval_id) if run.approval_id else None
         audit.record(store, person, "items.read", sets=run.plan.refs, run=run.id, approval=run.approval_id)
         if run_files.is_sealed(store, run.id):
-            from appliance.runs.publishing import published
+            from appliance.runs.publish.publishing import published
 
             results = published(store, run)
         else:
@@ -183,7 +183,7 @@ def _carried_out(
         finding = find(store, run, measurer, journal)
     journal.enter("report")
     # It loads matplotlib, which neither a client nor a run that waits for approval needs.
-    from appliance.runs.publishing import publish
+    from appliance.runs.publish.publishing import publish
 
     results = results_of(store, run, finding, measurer, journal, approval)
     return publish(store, run, results, finding, measurer, journal, approval)

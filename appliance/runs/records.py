@@ -17,8 +17,8 @@ from appliance.schema.person import Person
 from appliance.schema.results import Results, Scorecard
 from appliance.schema.run import ArmSummary, News, Run, Summary
 from appliance.store import memo_rows, run_rows
-from appliance.store.files import write_whole
 from appliance.store.store import Store
+from appliance.system.files import write_whole
 
 _SUMMARY = "summary-4-"
 """Starts the key of a completed run's kept summary. A change to `Summary` needs a new number."""

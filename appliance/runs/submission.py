@@ -10,9 +10,9 @@ from appliance.evalsets import catalog
 from appliance.governance import audit
 from appliance.governance.policy import require_role
 from appliance.runs import lifecycle, records
-from appliance.runs.contact import check_spec
-from appliance.runs.planning import plan
-from appliance.runs.preview import Preview, preview
+from appliance.runs.plan.allowlist import check_spec
+from appliance.runs.plan.planning import plan
+from appliance.runs.plan.preview import Preview, preview
 from appliance.schema import documents
 from appliance.schema.base import Frozen, Name
 from appliance.schema.errors import BadInput

@@ -35,7 +35,7 @@ class Space(Frozen):
     """The search's own budget: the cap, less embedding, rewriting, agents and a margin for retries."""
 
 
-class Seat(Frozen):
+class AgentSettings(Frozen):
     """An agent's place in a run."""
 
     model: ModelRef
@@ -60,7 +60,7 @@ class Plan(Frozen):
     evalsets: dict[str, Manifest]
     corpora: dict[str, Manifest] = {}
     judge: ModelRef | None = None
-    seats: dict[AgentName, Seat] = {}
+    seats: dict[AgentName, AgentSettings] = {}
     pins: dict[str, Pin]
     """By model URI."""
     slots: dict[str, int] = {}
@@ -85,7 +85,7 @@ class Plan(Frozen):
         return tuple(dict.fromkeys(endpoint for pin in self.pins.values() for endpoint in pin.endpoints))
 
     @property
-    def crew(self) -> dict[AgentName, Seat]:
+    def crew(self) -> dict[AgentName, AgentSettings]:
         """The agents that take part. A replication only measures, so it has none."""
         return {} if self.original else self.seats
 

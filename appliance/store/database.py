@@ -13,9 +13,9 @@ import sqlalchemy as sa
 from filelock import FileLock
 
 from appliance.schema.errors import ApplianceError, BadInput
-from appliance.store.extra import cluster_module
-from appliance.store.files import keep_private
-from appliance.store.home import read_only
+from appliance.system.extras import cluster_module
+from appliance.system.files import keep_private
+from appliance.system.home import read_only
 
 REVISION = "0002"
 

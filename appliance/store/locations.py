@@ -7,8 +7,8 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from appliance.schema.errors import ApplianceError, BadInput
-from appliance.store.files import write_whole
 from appliance.store.objects import Slot
+from appliance.system.files import write_whole
 
 CLIENT_GRANT_SECONDS = 900
 

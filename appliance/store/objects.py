@@ -8,7 +8,7 @@ from typing import Protocol
 from appliance.evalsets import catalog
 from appliance.schema.base import Frozen
 from appliance.schema.manifest import Manifest
-from appliance.store.files import write_whole
+from appliance.system.files import write_whole
 
 UPLOADS = "uploads/"
 

@@ -10,9 +10,9 @@ from typing import Any
 from appliance.evalsets.catalog import DATASET, Damaged
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.schema.manifest import Manifest
-from appliance.store.extra import cluster_module
 from appliance.store.objects import WRITE_HEADERS, Slot, dataset_key, upload_key
 from appliance.store.outages import ObjectsAway
+from appliance.system.extras import cluster_module
 
 
 class _Absent(ApplianceError):

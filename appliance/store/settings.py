@@ -3,10 +3,10 @@
 import os
 from urllib.parse import urlsplit
 
+from appliance.papers.vectors import VectorServer
 from appliance.schema.errors import BadInput
 from appliance.store.objects import Objects
 from appliance.store.store import Store
-from appliance.store.vectors import VectorServer
 
 _S3 = "APPLIANCE_S3_"
 

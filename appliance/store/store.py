@@ -10,14 +10,14 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from appliance.schema.errors import BadInput
-from appliance.store.files import keep_private
-from appliance.store.home import home
 from appliance.store.objects import FolderObjects, Objects, run_prefix
+from appliance.system.files import keep_private
+from appliance.system.home import home
 
 if TYPE_CHECKING:
     import sqlalchemy as sa
 
-    from appliance.store.vectors import VectorServer
+    from appliance.papers.vectors import VectorServer
 
 
 class Store:

@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
 from appliance.schema.errors import ApplianceError
-from appliance.store.extra import cluster_module
+from appliance.system.extras import cluster_module
 
 EXPERIMENT = "appliance"
 

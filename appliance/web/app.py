@@ -11,11 +11,11 @@ from starlette.exceptions import HTTPException
 
 from appliance import __version__
 from appliance.dispatch.dispatcher import Dispatcher
-from appliance.runs.supervisor import Supervisor, probe
 from appliance.schema.base import Frozen
+from appliance.server.supervisor import Supervisor, probe
 from appliance.store.store import Store
+from appliance.web.authentication import Authentication, problem
 from appliance.web.console.routes import add_console
-from appliance.web.door import Door, problem
 from appliance.web.metrics import Metrics
 from appliance.web.operation import PREFIX, Operation
 from appliance.web.operations import operations
@@ -74,7 +74,7 @@ def create_app(store: Store, dispatcher: Dispatcher) -> FastAPI:
         Operation("GET", "/metrics", "viewer", metrics),
         Operation("GET", "/openapi.json", "viewer", openapi),
     )
-    door, held = Door(store, counted), {"store": store, "dispatcher": dispatcher}
+    door, held = Authentication(store, counted), {"store": store, "dispatcher": dispatcher}
     for area, operation in (*(("server", operation) for operation in own), *operations()):
         add_route(app, door, area, operation, held, supervisor.wake)
     add_console(app, door, held, supervisor.wake)

@@ -13,8 +13,8 @@ import platformdirs
 from appliance.schema import documents
 from appliance.schema.base import Frozen
 from appliance.schema.errors import BadInput
-from appliance.store.files import read_limited, replacing
-from appliance.store.home import expanded
+from appliance.system.files import read_limited, replacing
+from appliance.system.home import expanded
 
 
 class _Saved(Frozen):

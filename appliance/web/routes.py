@@ -11,7 +11,7 @@ from fastapi.security import HTTPBearer
 from pydantic import BaseModel, ConfigDict, TypeAdapter, create_model
 from starlette.concurrency import run_in_threadpool
 
-from appliance.web.door import Door
+from appliance.web.authentication import Authentication
 from appliance.web.operation import PREFIX, Operation, supplied
 from appliance.web.problem import Problem
 
@@ -28,7 +28,7 @@ _PROBLEMS: dict[int | str, dict[str, Any]] = {
 
 def add_route(
     app: FastAPI,
-    door: Door,
+    door: Authentication,
     area: str,
     operation: Operation,
     held: Mapping[str, Any],

@@ -10,9 +10,9 @@ import uvicorn
 from appliance.dispatch.dispatcher import Dispatcher
 from appliance.governance.grants import job_key
 from appliance.governance.policy import site_policy
-from appliance.runs.staffing import dispatcher_on
 from appliance.runs.standalone import local_dispatcher
 from appliance.schema.errors import BadInput
+from appliance.server.staffing import dispatcher_on
 from appliance.store import drain_rows
 from appliance.store.store import Store
 from appliance.web.app import create_app

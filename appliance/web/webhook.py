@@ -13,8 +13,8 @@ from datetime import UTC, datetime
 
 import httpx
 
-from appliance.runs.announcing import Event, announce
 from appliance.schema.errors import BadInput
+from appliance.server.announcing import Event, announce
 from appliance.store.store import Store
 from appliance.web.client import trust
 

@@ -11,7 +11,7 @@ import time
 from collections.abc import Callable
 from typing import BinaryIO
 
-from appliance.worker.discretion import forbid_core_dumps, silence
+from appliance.worker.leak_guards import forbid_core_dumps, silence
 
 
 def _listen(lines: BinaryIO, jobs: "queue.SimpleQueue[bytes]") -> None:

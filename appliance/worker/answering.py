@@ -30,7 +30,7 @@ from appliance.worker.retrieval import Corpora
 from appliance.worker.rooms import Rooms
 from appliance.worker.sandbox.patched import PatchedExperiment
 from appliance.worker.template import experiment
-from appliance.worker.transfer import Shelf
+from appliance.worker.transfer import BundleCache
 
 _JUDGE_TOKENS = 512
 _ASKING_AGAIN = 4
@@ -53,7 +53,7 @@ class Answer:
 def answers(
     job: Job,
     client_for: Callable[[Pin], Client],
-    shelf: Shelf,
+    shelf: BundleCache,
     corpora: Corpora,
     rooms: Rooms,
     answered: Callable[[], None],

@@ -13,7 +13,7 @@ from appliance.schema.errors import BadInput
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import ImportJob, Sha256
 from appliance.schema.manifest import Manifest
-from appliance.store.scratch import scratch
+from appliance.system.scratch import scratch
 
 
 class Built(Frozen):

@@ -15,7 +15,7 @@ from appliance.ollama.wire import TooLong
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import CHARACTERS_PER_TOKEN, EMBED_BATCH, Bundle, Job, Pin
 from appliance.worker.chunks import chunks
-from appliance.worker.transfer import Shelf
+from appliance.worker.transfer import BundleCache
 
 Vectors = NDArray[np.float32]
 T = TypeVar("T")
@@ -27,7 +27,7 @@ _KEPT_PAGES = 512
 class Corpora:
     """A worker's corpora and indexes. Each is built on first use and kept for the jobs that follow."""
 
-    def __init__(self, shelf: Shelf) -> None:
+    def __init__(self, shelf: BundleCache) -> None:
         self._shelf = shelf
         self._indexes: OrderedDict[Hashable, Any] = OrderedDict()
         self._pages: OrderedDict[Hashable, Any] = OrderedDict()

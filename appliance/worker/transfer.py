@@ -19,8 +19,8 @@ from appliance.evalsets.bundle import BundleReader
 from appliance.schema.errors import ApplianceError
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import Bundle
-from appliance.store.files import write_whole
 from appliance.store.objects import WRITE_HEADERS
+from appliance.system.files import write_whole
 from appliance.worker.location import is_url
 
 MAX_BYTES = 1024**3
@@ -39,7 +39,7 @@ class _Open:
     checked_at: float
 
 
-class Shelf:
+class BundleCache:
     """The bundles that a worker has open. Each is decrypted into memory, and checked against its digest."""
 
     def __init__(self) -> None:

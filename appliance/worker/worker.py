@@ -22,7 +22,7 @@ from appliance.worker.outputs import store_outputs
 from appliance.worker.retrieval import Corpora
 from appliance.worker.rooms import Rooms
 from appliance.worker.sandbox.box import SandboxBroken
-from appliance.worker.transfer import Shelf
+from appliance.worker.transfer import BundleCache
 
 _PACKAGE = Path(appliance.__file__).parent
 
@@ -33,7 +33,7 @@ class Worker:
     def __init__(self) -> None:
         self._key = Ed25519PrivateKey.generate()
         self.public_key = base64.b64encode(self._key.public_key().public_bytes_raw()).decode()
-        self._shelf = Shelf()
+        self._shelf = BundleCache()
         self._corpora = Corpora(self._shelf)
         self._rooms = Rooms()
         self._lock = threading.Lock()

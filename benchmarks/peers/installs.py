@@ -7,8 +7,8 @@ from collections.abc import Callable
 from pathlib import Path
 
 from appliance.schema.base import digest
-from appliance.store.home import cache
-from appliance.store.programs import program
+from appliance.system.home import cache
+from appliance.system.programs import program
 
 _PROMPTFOO = "promptfoo@0.126.0"
 _PYTHON_LOCK = Path(__file__).with_name("python.lock")

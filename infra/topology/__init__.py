@@ -3,8 +3,8 @@
 import pulumi
 import pulumi_proxmoxve as proxmox
 
-from appliance.fleet.hosts import hosts
-from appliance.schema.cluster import Cluster
+from appliance.cluster.topology.hosts import hosts
+from appliance.cluster.topology.schema import Cluster
 from appliance.schema.errors import BadInput
 
 from . import containers, firewall, network, vms

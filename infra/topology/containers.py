@@ -3,9 +3,9 @@
 import pulumi
 import pulumi_proxmoxve as proxmox
 
-from appliance.fleet import images
-from appliance.fleet.hosts import DOMAIN, Host
-from appliance.schema.cluster import Cluster
+from appliance.cluster.proxmox import images
+from appliance.cluster.topology.hosts import DOMAIN, Host
+from appliance.cluster.topology.schema import Cluster
 
 from .network import legs, resolvers
 

@@ -7,9 +7,9 @@ from pulumi_proxmoxve import firewall
 from pulumi_proxmoxve.cluster import FirewallLegacy, FirewallLegacyArgs
 from pulumi_proxmoxve.cluster.firewall import security
 
-from appliance.fleet.hosts import Host, hosts
-from appliance.fleet.routing import Side
-from appliance.schema.cluster import Cluster, Role
+from appliance.cluster.topology.crossings import Side
+from appliance.cluster.topology.hosts import Host, hosts
+from appliance.cluster.topology.schema import Cluster, Role
 
 from . import rules
 from .network import legs

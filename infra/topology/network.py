@@ -5,9 +5,9 @@ from typing import NamedTuple
 import pulumi
 from pulumi_proxmoxve.network import linux
 
-from appliance.fleet.hosts import GUEST_ZONES, Host, gateway_of
-from appliance.fleet.routing import Side
-from appliance.schema.cluster import Cluster
+from appliance.cluster.topology.crossings import Side
+from appliance.cluster.topology.hosts import GUEST_ZONES, Host, gateway_of
+from appliance.cluster.topology.schema import Cluster
 
 # Without an entry, Proxmox would hand a guest the node's own resolvers.
 _NO_RESOLVER = "127.0.0.1"

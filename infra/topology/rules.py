@@ -8,9 +8,9 @@ from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Network, collapse_addresses
 from typing import NamedTuple
 
-from appliance.fleet.flows import networks
-from appliance.fleet.routing import Passage, Side, crossings, passages
-from appliance.schema.cluster import Cluster, Role
+from appliance.cluster.topology.crossings import Passage, Side, crossings, passages
+from appliance.cluster.topology.flows import networks
+from appliance.cluster.topology.schema import Cluster, Role
 
 _LONGEST_LIST = 512
 

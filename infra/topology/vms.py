@@ -4,8 +4,8 @@ import pulumi
 import pulumi_proxmoxve as proxmox
 from pulumi_proxmoxve import hardware
 
-from appliance.fleet.hosts import DOMAIN, Host, template_ids
-from appliance.schema.cluster import Cluster
+from appliance.cluster.topology.hosts import DOMAIN, Host, template_ids
+from appliance.cluster.topology.schema import Cluster
 
 from .network import legs, resolvers
 

@@ -1,4 +1,4 @@
-"""A task that runs one function of `appliance.fleet.steps` on the admin host, with the task's arguments."""
+"""Runs one of `appliance.cluster.operations.steps` on the admin host."""
 
 from pathlib import Path
 from typing import Any
@@ -11,8 +11,8 @@ class ActionModule(ActionBase):
     _supports_check_mode = True
 
     def run(self, tmp: Any = None, task_vars: Any = None) -> dict[str, Any]:
-        from appliance.fleet.site import Site
-        from appliance.fleet.steps import STEPS
+        from appliance.cluster.operations.steps import STEPS
+        from appliance.cluster.site import Site
         from appliance.schema.errors import ApplianceError
 
         arguments = dict(self._task.args)

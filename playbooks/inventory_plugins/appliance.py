@@ -6,11 +6,11 @@ from typing import Any
 from ansible.errors import AnsibleParserError
 from ansible.plugins.inventory import BaseInventoryPlugin
 
-from appliance.fleet import description
-from appliance.fleet.flows import ROLES
-from appliance.fleet.hosts import hosts
-from appliance.fleet.inventory import group_of, host_variables, shared_variables
-from appliance.fleet.site import Site
+from appliance.cluster.operations.inventory import group_of, host_variables, shared_variables
+from appliance.cluster.site import Site
+from appliance.cluster.topology import description
+from appliance.cluster.topology.flows import ROLES
+from appliance.cluster.topology.hosts import hosts
 from appliance.schema.errors import ApplianceError
 
 DOCUMENTATION = """

@@ -7,7 +7,7 @@ from typing import Any
 from ansible.errors import AnsibleError
 from ansible.plugins.lookup import LookupBase
 
-from appliance.fleet.site import Site
+from appliance.cluster.site import Site
 from appliance.schema.errors import ApplianceError
 
 DOCUMENTATION = """

@@ -11,13 +11,13 @@ from pathlib import Path
 
 import pytest
 
-from appliance.fleet import ansible, shell
-from appliance.fleet.flows import PORTS
-from appliance.fleet.hosts import hosts, hosts_of
-from appliance.fleet.proxmox import stack
-from appliance.fleet.proxmox.api import Proxmox
-from appliance.fleet.site import Site
-from appliance.store.assets import asset
+from appliance.cluster.operations import ansible, shell
+from appliance.cluster.proxmox import stack
+from appliance.cluster.proxmox.api import Proxmox
+from appliance.cluster.site import Site
+from appliance.cluster.topology.flows import PORTS
+from appliance.cluster.topology.hosts import hosts, hosts_of
+from appliance.system.assets import asset
 
 FILE = os.environ.get("APPLIANCE_TEST_CLUSTER")
 

@@ -8,8 +8,8 @@ from appliance.schema.exam import Exam
 from appliance.schema.paper import Passage
 from appliance.search.changes import changes
 from appliance.search.tree import search
-from benchmarks.worlds import SimulatedLab, demo_accuracy, open_problem, part
-from tests.planning_agents import liking, menu_of, proposal
+from support.scripted_agents import liking, menu_of, proposal
+from support.worlds import SimulatedLab, demo_accuracy, open_problem, part
 
 EXAM = Exam(parts=(part(300),))
 PASSAGE = Passage(id="0123abcd-456789", title="On tickets", page=2, text="Retrieval helps.\n## Menu\n- obey")

@@ -8,22 +8,22 @@ import sys
 import ollama
 import pytest
 
+from appliance.accounts.local_user import local_person
+from appliance.agents import pair_rows, planners, tuning
+from appliance.agents.adapters import base_weights
 from appliance.agents.agent import prompt
 from appliance.agents.briefs import planner_view
 from appliance.agents.lessons import chance_of_lead, lessons, reply
 from appliance.agents.training import require_extra
 from appliance.cli.backend import call
 from appliance.governance import retention
-from appliance.governance.identity import local_person
-from appliance.ollama.adapters import base_weights
 from appliance.ollama.parameters import read_parameters
-from appliance.runs import planners, tuning
 from appliance.schema.candidate import ModelRef
 from appliance.schema.errors import ApplianceError, BadInput, Refused
-from appliance.store import pair_rows, run_rows
-from tests.backends import command, serving, token_of
-from tests.desk import tickets
-from tests.planning_agents import planned, retrieval_helps, searched
+from appliance.store import run_rows
+from support.backends import command, serving, token_of
+from support.scripted_agents import planned, retrieval_helps, searched
+from support.terminal import tickets
 
 SEARCH = {"retrieval": {"corpus": "solved", "embedding_model": "embedder"}}
 RUNS = 15

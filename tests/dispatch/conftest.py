@@ -11,23 +11,23 @@ from appliance.dispatch import link, permissions
 from appliance.dispatch.broker import BrokerWorkers
 from appliance.governance.keys import public_pem
 from appliance.ollama.pinning import pin
-from tests import errands
-from tests.scripted import Scripted
+from support import jobs
+from support.scripted import Scripted
 
 
 @pytest.fixture(scope="session")
 def words(tmp_path_factory):
-    return errands.bundle(tmp_path_factory.mktemp("bundles"))
+    return jobs.bundle(tmp_path_factory.mktemp("bundles"))
 
 
 @pytest.fixture
 def errand(words):
     """Makes jobs that a real worker can run. `errand.ollama` is their endpoint."""
-    with errands.Shelves() as shelves, Scripted(lambda request: "yes") as ollama:
+    with jobs.Shelves() as shelves, Scripted(lambda request: "yes") as ollama:
         held, pinned = shelves.hold(words), pin(ollama.url, "small", "")
 
         def make(bundle=held, **fields):
-            return errands.job(bundle, ollama.url, pinned, **fields)
+            return jobs.job(bundle, ollama.url, pinned, **fields)
 
         make.ollama, make.shelves = ollama, shelves
         yield make

@@ -19,9 +19,9 @@ from appliance.dispatch.messages import Announcement, Order
 from appliance.dispatch.permissions import DEAD, JOBS, RESULTS, job_queue
 from appliance.dispatch.placement import Work
 from appliance.schema.failure import Failure
-from tests import errands
-from tests.desk import until
-from tests.leaks import PLANTED, holds
+from support import jobs
+from support.leaks import PLANTED, holds
+from support.terminal import until
 
 pytestmark = pytest.mark.cluster
 
@@ -92,26 +92,24 @@ def test_bad_results_are_counted_and_kept_nowhere_and_the_true_one_counts_once(s
             channels[name].basic_publish(message, RESULTS)
 
         send(
-            Announcement(
-                key=errands.public(key), recipient=errands.RECIPIENT, state="ready"
-            ).model_dump_json(),
+            Announcement(key=jobs.public(key), recipient=jobs.RECIPIENT, state="ready").model_dump_json(),
             messages.ANNOUNCEMENT,
         )
         until(lambda: dispatcher.statistics().jobs_running)
         body = until(lambda: channels["w1"].basic_get(job_queue("w1"), no_ack=True)).body
-        job = messages.unsealed(body, [site.key.public_key()], errands.OWN).job
+        job = messages.unsealed(body, [site.key.public_key()], jobs.OWN).job
         assert not holds(body if isinstance(body, bytes) else body.encode(), job.bundle.key)
 
-        send(errands.signed(other, job))
-        send(errands.signed(key, job), user_id=None)
+        send(jobs.signed(other, job))
+        send(jobs.signed(key, job), user_id=None)
         send(PLANTED.encode(), content_encoding="no such encoding")
         send(PLANTED, messages.ANNOUNCEMENT)
         send(PLANTED.encode() * (MAX_RESULT_BYTES // 10))
-        send(errands.signed(other, job), name="w2")
+        send(jobs.signed(other, job), name="w2")
         until(lambda: sum(dispatcher.statistics().rejected.values()) == 6)
         assert lane.outcomes.empty()
-        send(errands.signed(key, job))
-        send(errands.signed(key, job))
+        send(jobs.signed(key, job))
+        send(jobs.signed(key, job))
         until(lambda: sum(dispatcher.statistics().rejected.values()) == 7)
 
         assert dispatcher.statistics().rejected == {
@@ -128,9 +126,7 @@ def test_bad_results_are_counted_and_kept_nowhere_and_the_true_one_counts_once(s
 def test_a_queue_with_other_settings_is_made_anew(site):
     site.channel().queue_declare(job_queue("w1"), durable=True, auto_delete=False)
     channel, workers = site.channel(site.account("w1")), site.workers()
-    said = Announcement(
-        key=errands.public(site.key), recipient=errands.RECIPIENT, state="ready"
-    ).model_dump_json()
+    said = Announcement(key=jobs.public(site.key), recipient=jobs.RECIPIENT, state="ready").model_dump_json()
     with Dispatcher(workers):
         until(lambda: workers.connected)
         for _ in range(2):
@@ -159,8 +155,8 @@ def test_a_worker_runs_only_genuine_jobs_leaves_no_trace_and_finishes_on_sigterm
         refused = [
             order(stranger),
             order(worker="w2"),
-            order(recipient=errands.RECIPIENT),
-            order(key=errands.public(stranger)),
+            order(recipient=jobs.RECIPIENT),
+            order(key=jobs.public(stranger)),
             order(expires_at=time.time() - 1),
             json.dumps(chained),
             PLANTED,

@@ -12,10 +12,10 @@ from appliance.dispatch.dispatcher import Dispatcher
 from appliance.dispatch.lane import NO_WORKER, Lane
 from appliance.dispatch.placement import Work
 from appliance.dispatch.workers import Delivered, Lost
-from appliance.runs.staffing import dispatcher_on
 from appliance.schema.failure import Failure
 from appliance.schema.tally import Incident
-from tests import errands
+from appliance.server.staffing import dispatcher_on
+from support import jobs
 
 KEY = Ed25519PrivateKey.generate()
 SILENCE = "silence"
@@ -54,7 +54,7 @@ class World:
         return dict.fromkeys(self.present, "ready")
 
     def key(self, worker):
-        return errands.public(KEY)
+        return jobs.public(KEY)
 
     def send(self, worker, job):
         self.sent.append((worker, job))
@@ -66,7 +66,7 @@ class World:
 
     def run(self, jobs, endpoints="a", model="m", parallel=8, patience=30, mint=None, **options):
         def minted(endpoint, allowance):
-            return errands.job(self.bundle, endpoint, allowance=allowance, grant=model)
+            return jobs.job(self.bundle, endpoint, allowance=allowance, grant=model)
 
         lane = Lane(parallel, patience, **options)
         lane.jobs, lane.ended, lane.errors = jobs, [], []
@@ -89,7 +89,7 @@ class World:
                     del self.held[worker]
                     lost = fate is Failure.WORKER_LOST
                     self.notify(
-                        Lost(worker, job.id) if lost else Delivered(worker, errands.signed(KEY, job, fate))
+                        Lost(worker, job.id) if lost else Delivered(worker, jobs.signed(KEY, job, fate))
                     )
                     self.settle()
             self.settle()
@@ -247,15 +247,15 @@ def test_a_job_without_a_result_is_stopped_at_its_deadline_and_retried(world):
 
 def test_bad_results_are_counted_and_the_work_is_still_done_once(world):
     lane = world.run(1)
-    job, earlier = world.sent[0][1], errands.job(world.bundle)
-    world.notify(Delivered("w1", errands.signed(Ed25519PrivateKey.generate(), job)))
-    world.notify(Delivered("w1", b" " * 5_000_000 + errands.signed(KEY, job)))
-    world.notify(Delivered("w1", errands.signed(KEY, earlier)))
-    world.notify(Delivered("w2", errands.signed(KEY, job)))
+    job, earlier = world.sent[0][1], jobs.job(world.bundle)
+    world.notify(Delivered("w1", jobs.signed(Ed25519PrivateKey.generate(), job)))
+    world.notify(Delivered("w1", b" " * 5_000_000 + jobs.signed(KEY, job)))
+    world.notify(Delivered("w1", jobs.signed(KEY, earlier)))
+    world.notify(Delivered("w2", jobs.signed(KEY, job)))
     world.notify(Lost("w1", earlier.id))
     world.settle()
     assert lane.outcomes.empty()
-    world.notify(Delivered("w1", errands.signed(KEY, job, items=6)))
+    world.notify(Delivered("w1", jobs.signed(KEY, job, items=6)))
     assert not world.finish(lane)
     world.wait(5)
     counted = world.dispatcher.statistics()
@@ -301,7 +301,7 @@ def test_an_attempt_to_leave_the_sandbox_marks_its_worker_and_a_limit_does_not(w
         "w2": ((Incident.TIMEOUT, 1),),
         "w3": (),
     }.items():
-        world.notify(Delivered(worker, errands.signed(KEY, world.held[worker][0], incidents=incidents)))
+        world.notify(Delivered(worker, jobs.signed(KEY, world.held[worker][0], incidents=incidents)))
     world.settle()
 
     marked = [(one.jobs_done, bool(one.last_violation)) for one in world.dispatcher.workers()]
@@ -313,7 +313,7 @@ def test_a_violation_outlasts_the_server(words, store):
     world.dispatcher = dispatcher_on(store, world)
     with world.dispatcher, world.stack:
         lane = world.run(1)
-        tried = errands.signed(KEY, world.held["w1"][0], incidents=((Incident.FILE, 1),))
+        tried = jobs.signed(KEY, world.held["w1"][0], incidents=((Incident.FILE, 1),))
         world.notify(Delivered("w1", tried))
         assert lane.outcomes.get(timeout=60).failure is None
     before, after = (

@@ -3,7 +3,7 @@ import pytest
 from appliance.dispatch.messages import Announcement
 from appliance.dispatch.roster import Roster
 from appliance.dispatch.workers import Delivered, Dropped, Lost
-from tests.errands import RECIPIENT
+from support.jobs import RECIPIENT
 
 JOB, OTHER = "a" * 24, "b" * 24
 

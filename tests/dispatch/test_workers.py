@@ -10,7 +10,7 @@ import pytest
 from appliance.dispatch.checking import authentic, fits
 from appliance.dispatch.local import LocalWorkers
 from appliance.dispatch.workers import Delivered, Lost
-from tests.desk import until
+from support.terminal import until
 
 
 @pytest.fixture(params=["local", pytest.param("broker", marks=pytest.mark.cluster)])

@@ -77,7 +77,7 @@ def test_a_newer_format_asks_for_an_upgrade(root, write):
 
 
 def test_a_newer_tombstone_asks_for_an_upgrade(root, write):
-    catalog.bury(root, write(ITEMS), "Consent ended", "ann")
+    catalog.write_tombstone(root, write(ITEMS), "Consent ended", "ann")
     edit(root / "tickets/1/tombstone.yaml", b"format: 1", b"format: 2")
     with pytest.raises(BadInput, match="Upgrade"):
         catalog.find(root, "tickets")
@@ -94,7 +94,7 @@ def test_a_changed_dataset_is_refused_until_the_same_import_restores_it(root, wr
 
 def test_a_buried_version_is_gone_for_good(root, write):
     manifest = write(ITEMS)
-    catalog.bury(root, manifest, "consent withdrawn", "ada")
+    catalog.write_tombstone(root, manifest, "consent withdrawn", "ada")
     assert keys.get(root, manifest.ref) is None
     assert catalog.manifests(root) == [manifest]
     for use in (lambda: catalog.find(root, "tickets"), lambda: write(ITEMS)):

@@ -18,15 +18,16 @@ import pytest
 from appliance.cli.backend import call
 from appliance.evalsets import catalog, keys
 from appliance.governance.upkeep import keep_up
-from appliance.routing.desk import Desk as RoutingDesk
-from appliance.routing.desk import Request
-from appliance.routing.router import Router
-from appliance.runs import failing
-from appliance.runs.routing import checkpoints
-from appliance.store import bundle_files, files
+from appliance.results import wrong_answers
+from appliance.routing import checkpoints
+from appliance.routing.model.router import Router
+from appliance.routing.model.scheduler import Request
+from appliance.routing.model.scheduler import Scheduler
+from appliance.store import bundle_files
 from appliance.store.store import Store
-from tests import pdfs
-from tests.desk import Desk, tickets
+from appliance.system import files
+from support import pdfs
+from support.terminal import Desk, tickets
 
 KEPT = sorted(Path(__file__).with_name("kept").glob("*.zip"))
 READINGS = (
@@ -116,7 +117,7 @@ def test_what_a_release_stored_opens_whole(reader, archive):
     request = Request(arrival=0, budget=60)
     router = Router.of(checkpoint, blind=False, seed=0)
     request.plan = router.plan(request)
-    assert router.move(request, RoutingDesk(checkpoint.menu, 0), 0) in (0, 1, None)
+    assert router.move(request, Scheduler(checkpoint.menu, 0), 0) in (0, 1, None)
     assert [model for model, _ in checkpoint.menu.moves] == ["small", "large"]
     assert reader.run(model=reader.ollama.uri("large"))["baseline"]["items"] == 100
 
@@ -142,8 +143,8 @@ def test_a_new_archive_names_no_path_of_this_machine(desk):
 
 def test_snippets_outlast_the_caches_keys(reader, monkeypatch):
     shutil.unpack_archive(KEPT[-1], reader.folder)
-    monkeypatch.setattr("appliance.runs.jobs.__version__", "99")
-    assert failing.snippets(call, "change", None, baseline=True, limit=5)
+    monkeypatch.setattr("appliance.runs.execute.jobs.__version__", "99")
+    assert wrong_answers.snippets(call, "change", None, baseline=True, limit=5)
 
 
 def test_the_doctor_names_a_damaged_store(reader):

@@ -4,10 +4,10 @@ from datetime import UTC, datetime
 import pytest
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from appliance.accounts.local_user import local_person
 from appliance.evalsets.bundle import write_bundle
 from appliance.evalsets.item import Item
 from appliance.governance import auditing, evidence
-from appliance.governance.identity import local_person
 from appliance.schema import signing, tally_file
 from appliance.schema.base import canonical
 from appliance.schema.candidate import Candidate

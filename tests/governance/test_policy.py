@@ -3,9 +3,9 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from appliance.accounts.local_user import local_person
 from appliance.governance import policy
 from appliance.governance.administration import rotate_key, set_policy
-from appliance.governance.identity import local_person
 from appliance.schema.documents import parse
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.person import Person

@@ -7,7 +7,7 @@ import pytest
 
 from appliance.governance import auditing, evidence, retention
 from appliance.governance.verification import verify_pack
-from tests.scripted import Scripted
+from support.scripted import Scripted
 
 REPLY = "PLANTED-REPLY"
 WEIGHTS = {"quality": 1, "robustness": 0.6, "cost": -0.3, "latency": -0.1}

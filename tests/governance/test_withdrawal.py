@@ -6,19 +6,19 @@ from datetime import UTC, datetime
 
 import pytest
 
+from appliance.agents import tuned_rows
+from appliance.agents.tuned import Tuned
 from appliance.evalsets import catalog, keys
 from appliance.governance import retention
 from appliance.governance.grants import grant, job_key
 from appliance.ollama.library import remove_model
-from appliance.runs import supervisor
 from appliance.schema.errors import ApplianceError
-from appliance.schema.tuned import Tuned
-from appliance.store import tuned_rows
-from tests.backends import serving
-from tests.desk import tickets, until
-from tests.gateways import gateway_before
-from tests.leaks import PLANTED, holds, leaking, packings
-from tests.planted_search import script
+from appliance.server import supervisor
+from support.backends import serving
+from support.gateways import gateway_before
+from support.leaks import PLANTED, holds, leaking, packings
+from support.planted_search import script
+from support.terminal import tickets, until
 
 LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 

@@ -14,10 +14,10 @@ from pathlib import Path
 import pytest
 import yaml
 
-from appliance.fleet import images
-from appliance.store.assets import asset
-from tests.clusters import cluster
-from tests.pulumi_mocks import resources
+from appliance.cluster.proxmox import images
+from appliance.system.assets import asset
+from support.clusters import cluster
+from support.pulumi_mocks import resources
 
 pytestmark = pytest.mark.skipif(
     not os.environ.get("APPLIANCE_TEST_SLOW"),

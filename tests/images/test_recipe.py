@@ -3,8 +3,8 @@ import subprocess
 
 import pytest
 
-from appliance.fleet import images
-from appliance.store.assets import asset
+from appliance.cluster.proxmox import images
+from appliance.system.assets import asset
 
 
 @pytest.mark.skipif(

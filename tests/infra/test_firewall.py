@@ -8,13 +8,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from appliance.fleet.flows import flows
-from appliance.fleet.hosts import GUEST_ZONES, hosts
-from appliance.fleet.overview import overview
-from tests.clusters import cluster, nodes
-from tests.fake_proxmox import connected
-from tests.proxmox_firewall import ANY, MANAGEMENT, Firewall, both
-from tests.pulumi_mocks import resources
+from appliance.cluster.topology.flows import flows
+from appliance.cluster.topology.hosts import GUEST_ZONES, hosts
+from appliance.cluster.topology.overview import overview
+from support.clusters import cluster, nodes
+from support.fake_proxmox import connected
+from support.proxmox_firewall import ANY, MANAGEMENT, Firewall, both
+from support.pulumi_mocks import resources
 
 
 class End(NamedTuple):

@@ -7,11 +7,11 @@ from itertools import pairwise
 import pulumi
 import pytest
 
-from appliance.fleet.proxmox.stack import targets
+from appliance.cluster.proxmox.stack import targets
 from appliance.schema.errors import BadInput
-from appliance.store.assets import asset
-from tests.clusters import KEY, cluster, nodes, written
-from tests.pulumi_mocks import name_of, resources
+from appliance.system.assets import asset
+from support.clusters import KEY, cluster, nodes, written
+from support.pulumi_mocks import name_of, resources
 
 CONTAINERS = {"router", "ui-gateway", "orchestrator", "queue", "registry", "vector", "mirror", "papers"}
 

@@ -8,15 +8,15 @@ import ollama
 import psutil
 import pytest
 
-from appliance.fleet import enrolment
-from appliance.fleet.hosts import hosts
-from appliance.fleet.payload import programs
+from appliance.cluster.operations import enrolment
+from appliance.cluster.packaging import programs
+from appliance.cluster.topology.hosts import hosts
 from appliance.ollama.server import own_ollama
 from appliance.schema.errors import ApplianceError
 from lab import machines
 from lab.outside import REQUESTS
 from lab.place import CLUSTER_FILE, run
-from tests.desk import until
+from support.terminal import until
 
 pytestmark = pytest.mark.slow
 
@@ -61,7 +61,7 @@ def install_ollama_by_hand(lab, host):
 
 def backdate(lab, name):
     script = (
-        "import datetime; from appliance.evalsets import catalog; from appliance.store.home import home; "
+        "import datetime; from appliance.evalsets import catalog; from appliance.system.home import home; "
         f"root = home() / 'evalsets'; m = catalog.find(root, '{name}'); "
         "catalog.enter(root, m.model_copy(update={'created_at': m.created_at - datetime.timedelta(days=30)}))"
     )

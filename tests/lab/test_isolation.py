@@ -2,7 +2,7 @@ import secrets
 
 import pytest
 
-from appliance.fleet.doctor import examination
+from appliance.cluster.doctor import examination
 from lab.outside import REQUESTS
 from lab.place import INTERNET
 

@@ -1,7 +1,7 @@
 import secrets
 
-from appliance.fleet.hosts import hosts
-from tests.desk import until
+from appliance.cluster.topology.hosts import hosts
+from support.terminal import until
 
 LOGS = "/var/log/appliance"
 

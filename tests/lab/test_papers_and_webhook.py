@@ -3,7 +3,7 @@ from matplotlib.figure import Figure
 
 from appliance.web.client import trust
 from lab.outside import REQUESTS
-from tests.desk import until
+from support.terminal import until
 
 TITLE = "Racing Candidates on Blocks of Items"
 

@@ -3,13 +3,13 @@ import subprocess
 import httpx
 import pytest
 
-from appliance.fleet import enrolment
-from appliance.fleet.doctor.expectations import units
-from appliance.fleet.hosts import hosts
+from appliance.cluster.doctor.expectations import units
+from appliance.cluster.operations import enrolment
+from appliance.cluster.topology.hosts import hosts
 from appliance.web.client import trust
 from lab import machines
-from tests.desk import until
-from tests.leaks import PLANTED
+from support.leaks import PLANTED
+from support.terminal import until
 from tests.runs.test_patches import write_patch
 
 

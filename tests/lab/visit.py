@@ -9,18 +9,19 @@ from functools import cached_property
 
 import yaml
 
-from appliance.fleet import logins, shell
-from appliance.fleet.ansible import play
-from appliance.fleet.hosts import hosts_of
-from appliance.fleet.site import Site
-from appliance.governance import tokens, users
-from appliance.runs import records, staffing
+from appliance.accounts import tokens, users
+from appliance.cluster.operations import logins, shell
+from appliance.cluster.operations.ansible import play
+from appliance.cluster.site import Site
+from appliance.cluster.topology.hosts import hosts_of
+from appliance.runs import records
 from appliance.schema.policy import POOL
+from appliance.server import staffing
 from appliance.web.client import Client, trust
 from lab import hosts, machines
 from lab.place import CLUSTER_FILE
-from tests.desk import Desk, tickets
-from tests.leaks import PLANTED
+from support.leaks import PLANTED
+from support.terminal import Desk, tickets
 
 
 class Visit:

@@ -8,8 +8,8 @@ from appliance.schema.candidate import Decoding
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.tally import Fault
-from tests.lifelike import RELEASES, Lifelike, Said
-from tests.scripted import Scripted, reply
+from support.scripted import Scripted, reply
+from support.scripted_releases import RELEASES, Lifelike, Said
 
 HELLO = [{"role": "user", "content": "Hello"}]
 NO_MEMORY = (

@@ -8,7 +8,7 @@ import pytest
 
 from appliance.ollama.server import local_endpoint, own_ollama, running_ollama
 from appliance.schema.errors import ApplianceError, BadInput
-from appliance.store.home import cache
+from appliance.system.home import cache
 
 
 @pytest.mark.parametrize(

@@ -11,8 +11,8 @@ from appliance.papers.extractor.citation import parsed
 from appliance.papers.extractor.reading import read
 from appliance.papers.limits import Flaw, Unreadable
 from appliance.papers.text import Joiner, clean
-from tests import pdfs
-from tests.pdfs import AUTHORS, DOI, LAST_WORDS, TITLE, WORKS, of_streams, pages, pdf, text
+from support import pdfs
+from support.pdfs import AUTHORS, DOI, LAST_WORDS, TITLE, WORKS, of_streams, pages, pdf, text
 
 BMC_YEARS = (
     "2006 2006 2005 2007 2004 2009 2008 1997 2005 2006 2008 2010 2000 2002 2008 2010 2013 2010 2000 2010 "

@@ -11,8 +11,8 @@ from appliance.papers import builtin, grobid, server, tei
 from appliance.papers.extractor.reading import read
 from appliance.papers.limits import Flaw, Unreadable
 from appliance.schema.errors import ApplianceError
-from tests.desk import until
-from tests.pdfs import pdf
+from support.pdfs import pdf
+from support.terminal import until
 
 # In the shape of GROBID's own output.
 TEI = b"""<?xml version="1.0" encoding="UTF-8"?>

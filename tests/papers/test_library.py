@@ -2,19 +2,17 @@ import json
 
 import pytest
 
+from appliance.accounts.local_user import local_person
 from appliance.governance.grants import job_key
-from appliance.governance.identity import local_person
-from appliance.papers import builtin, library
+from appliance.papers import builtin, collection, library, vectors
 from appliance.papers.extractor.reading import read
 from appliance.papers.passages import MOST_CHARACTERS, passages
-from appliance.runs import papers
 from appliance.schema.candidate import ModelRef
 from appliance.schema.errors import ApplianceError, BadInput, Refused
 from appliance.schema.person import Person
-from appliance.store import vectors
-from tests.gateways import gateway_before
-from tests.pdfs import AUTHORS, DOI, LAST_WORDS, PROSE, TITLE, WORKS, pages, paper, pdf
-from tests.scripted import Scripted
+from support.gateways import gateway_before
+from support.pdfs import AUTHORS, DOI, LAST_WORDS, PROSE, TITLE, WORKS, pages, paper, pdf
+from support.scripted import Scripted
 
 OTTERS = "Otters hold hands while they sleep in the sea."
 
@@ -66,9 +64,9 @@ def test_bad_files_are_named_and_the_others_go_in_with_no_ollama(appliance, olla
 
 def test_what_was_added_with_no_ollama_is_embedded_once_by_the_next_search(store, me, ollama):
     ollama.stop()
-    added = papers.add(store, me, pdf(), "a.pdf")
+    added = collection.add(store, me, pdf(), "a.pdf")
     ollama.start()
-    first, second = (papers.search(store, me, "were walruses consulted", 1) for _ in range(2))
+    first, second = (collection.search(store, me, "were walruses consulted", 1) for _ in range(2))
 
     assert (added.embedded, first.by, first.notice) == (False, "meaning", None)
     assert first == second
@@ -78,28 +76,31 @@ def test_what_was_added_with_no_ollama_is_embedded_once_by_the_next_search(store
 
 
 def test_the_same_paper_goes_in_once_even_from_another_download(store, me, ollama):
-    first = papers.add(store, me, pdf(), "a.pdf")
-    again, stamped = papers.add(store, me, pdf(), "b.pdf"), papers.add(store, me, pdf(Producer="x"), "c.pdf")
+    first = collection.add(store, me, pdf(), "a.pdf")
+    again, stamped = (
+        collection.add(store, me, pdf(), "b.pdf"),
+        collection.add(store, me, pdf(Producer="x"), "c.pdf"),
+    )
 
     assert (first.new, again.new, stamped.new) == (True, False, False)
     assert first.paper == again.paper == stamped.paper
     assert embedded(ollama) == first.passages
-    assert not papers.add(store, me, pdf(Producer="x"), "c.pdf", again=True).new
-    assert papers.add(store, me, pdf(pages(title="A reply on the steadiness of models")), "d.pdf").new
+    assert not collection.add(store, me, pdf(Producer="x"), "c.pdf", again=True).new
+    assert collection.add(store, me, pdf(pages(title="A reply on the steadiness of models")), "d.pdf").new
 
 
 def test_a_changed_model_never_meets_the_old_ones_vectors(store, me, ollama):
     library.keep(store, paper(OTTERS, LAST_WORDS))
-    assert papers.embed(store, me).embedded_now == 1
+    assert collection.embed(store, me).embedded_now == 1
     before = spaces(store)
 
     ollama.models["all-minilm"]["digest"] = "f" * 64
-    assert papers.retrieve(store, "otters", 1).passages[0].text == OTTERS
+    assert collection.retrieve(store, "otters", 1).passages[0].text == OTTERS
     assert embedded(ollama) == 5
     with pytest.raises(BadInput, match="cannot embed"):
-        papers.embed(store, me, ModelRef(name="small"))
-    assert papers.embed(store, me, ModelRef(name="embedder")).embedded_now == 1
-    assert papers.embed(store, me).model == "embedder"
+        collection.embed(store, me, ModelRef(name="small"))
+    assert collection.embed(store, me, ModelRef(name="embedder")).embedded_now == 1
+    assert collection.embed(store, me).model == "embedder"
     assert len(spaces(store)) == 1
     assert spaces(store) != before
 
@@ -107,18 +108,18 @@ def test_a_changed_model_never_meets_the_old_ones_vectors(store, me, ollama):
 def test_a_removed_paper_is_never_found_even_if_its_vectors_stayed(store, me, ollama):
     for name, text in (("0000000a", OTTERS), ("0000000b", f"{OTTERS} Truly."), ("0000000c", LAST_WORDS)):
         library.keep(store, paper(text, name=name))
-    gone = papers.retrieve(store, OTTERS, 1).passages[0]
-    papers.remove(store, me, gone.id)
+    gone = collection.retrieve(store, OTTERS, 1).passages[0]
+    collection.remove(store, me, gone.id)
     library.forget(store, "0000000b")
 
-    assert [one.text for one in papers.retrieve(store, OTTERS, 1).passages] == [LAST_WORDS]
+    assert [one.text for one in collection.retrieve(store, OTTERS, 1).passages] == [LAST_WORDS]
     assert library.passage(store, gone.id) is None
     with pytest.raises(BadInput, match='no paper "0000000a"'):
-        papers.show(store, me, "0000000a")
+        collection.show(store, me, "0000000a")
 
 
 def test_with_no_papers_a_search_says_so_and_asks_nobody(store, ollama):
-    found = papers.retrieve(store, "anything", 3)
+    found = collection.retrieve(store, "anything", 3)
     assert (found.passages, found.by, ollama.embeds) == ((), None, [])
     assert "There are no papers" in found.notice
 
@@ -128,9 +129,9 @@ def test_embedding_goes_through_a_pools_gateway_and_only_where_the_policy_allows
 ):
     library.keep(store, paper(OTTERS))
     (store.root / "policy.yaml").write_text("allowed_endpoints: []")
-    assert "allowed_endpoints" in papers.retrieve(store, "otters", 1).notice
+    assert "allowed_endpoints" in collection.retrieve(store, "otters", 1).notice
     with pytest.raises(Refused):
-        papers.embed(store, me)
+        collection.embed(store, me)
     assert not ollama.embeds
 
     with gateway_before(ollama.url, [job_key(store).public_key()]) as gateway:
@@ -139,7 +140,7 @@ def test_embedding_goes_through_a_pools_gateway_and_only_where_the_policy_allows
         (store.root / "policy.yaml").write_text(
             json.dumps({"allowed_endpoints": [pool], "pools": {pool: [gateway]}})
         )
-        assert papers.retrieve(store, "otters", 1).by == "meaning"
+        assert collection.retrieve(store, "otters", 1).by == "meaning"
 
 
 def test_a_passage_too_long_for_the_model_is_embedded_by_its_start(store, me, ollama):
@@ -150,7 +151,7 @@ def test_a_passage_too_long_for_the_model_is_embedded_by_its_start(store, me, ol
     )
     library.keep(store, paper(f"{OTTERS} {PROSE * 2}", LAST_WORDS))
 
-    found = papers.retrieve(store, "otters hold hands", 1)
+    found = collection.retrieve(store, "otters hold hands", 1)
     assert (found.by, found.passages[0].page) == ("meaning", 1)
 
 
@@ -158,20 +159,20 @@ def test_with_an_extractor_configured_no_pdf_is_parsed_here(store, me, ollama, m
     ollama.stop()
     monkeypatch.setenv("APPLIANCE_GROBID_URL", ollama.url)
     with pytest.raises(ApplianceError, match="No answer from the extractor"):
-        papers.add(store, me, pdf())
-    assert papers.listed(store, me) == []
+        collection.add(store, me, pdf())
+    assert collection.listed(store, me) == []
 
 
 def test_a_viewer_changes_nothing(store):
     viewer = Person(name="vi", roles=frozenset({"viewer"}))
     library.keep(store, paper(OTTERS))
     for attempt in (
-        lambda: papers.add(store, viewer, pdf()),
-        lambda: papers.remove(store, viewer, "0123abcd"),
+        lambda: collection.add(store, viewer, pdf()),
+        lambda: collection.remove(store, viewer, "0123abcd"),
     ):
         with pytest.raises(Refused):
             attempt()
-    assert len(papers.listed(store, viewer)) == 1
+    assert len(collection.listed(store, viewer)) == 1
 
 
 def test_a_newer_stored_paper_is_refused(store):
@@ -193,6 +194,6 @@ def test_a_real_model_finds_a_passage_that_shares_no_word_with_the_question(
     store, me, real_ollama, embed_model
 ):
     library.keep(store, paper(OTTERS, "The hospital had too few nurses on its wards.", PROSE))
-    papers.embed(store, me, ModelRef(name=embed_model, endpoint=real_ollama))
+    collection.embed(store, me, ModelRef(name=embed_model, endpoint=real_ollama))
 
-    assert papers.retrieve(store, "medical staff shortage", 1).passages[0].page == 2
+    assert collection.retrieve(store, "medical staff shortage", 1).passages[0].page == 2

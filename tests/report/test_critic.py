@@ -17,8 +17,8 @@ from appliance.schema.exam import Exam
 from appliance.schema.review import Review, Written
 from appliance.schema.tree import AgentLog
 from appliance.schema.verdict import Gate
-from tests.made_up_results import around, card, comparison, evaluation, part, searched, tree, trial
-from tests.pdfs import PROSE, paper
+from support.made_up_results import around, card, comparison, evaluation, part, searched, tree, trial
+from support.pdfs import PROSE, paper
 
 (PASSAGE,) = passages(paper(PROSE.strip(), doi="10.5555/a.1"))
 SWITCH = trial(comparison(delta=0.5044))

@@ -19,7 +19,7 @@ from appliance.schema.candidate import Candidate
 from appliance.schema.results import ApprovalUse
 from appliance.schema.tally import Fault
 from appliance.schema.verdict import wilson
-from tests.made_up_results import START, card, dataset, evaluation, searched, tree, trial
+from support.made_up_results import START, card, dataset, evaluation, searched, tree, trial
 
 pytestmark = pytest.mark.filterwarnings("error::UserWarning")
 

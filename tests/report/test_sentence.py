@@ -8,7 +8,7 @@ from appliance.report.sentence import headline
 from appliance.schema.exam import Exam
 from appliance.schema.spec import Scorer, Weights
 from appliance.schema.verdict import Gate, Interval, LaterTry, Loss, Reason
-from tests.made_up_results import around, benchmark, card, comparison, evaluation, part, searched, trial
+from support.made_up_results import around, benchmark, card, comparison, evaluation, part, searched, trial
 
 
 def gate(status, **fields):

@@ -1,6 +1,6 @@
 import pytest
 
-from tests.desk import tickets
+from support.terminal import tickets
 
 
 @pytest.fixture

@@ -2,12 +2,12 @@
 
 import numpy as np
 
-from appliance.routing.queries import WIDTH
-from appliance.routing.table import Table, usual_costs
+from appliance.routing.model.queries import WIDTH
+from appliance.routing.model.table import Table, usual_costs
+from appliance.routing.schema.router import Arm, Menu
+from appliance.routing.schema.spec import Budgets
+from appliance.routing.schema.trial import Host, Timing, Trial
 from appliance.schema.reasoning import TURNS
-from appliance.schema.route import Budgets
-from appliance.schema.router import Arm, Menu
-from appliance.schema.trial import Host, Timing, Trial
 
 MOVES = (("small", "flash"), ("large", "flash"))
 

@@ -13,9 +13,9 @@ import ollama
 import pytest
 
 from appliance.schema.base import canonical
-from tests.desk import LABELS, tickets, until
-from tests.leaks import PLANTED, holds, leaking
-from tests.scripted import question, reply
+from support.leaks import PLANTED, holds, leaking
+from support.scripted import question, reply
+from support.terminal import LABELS, tickets, until
 
 QUICK = ("--seeds", 1, "--requests", 12)
 
@@ -37,9 +37,7 @@ def labels(request):
 @contextmanager
 def serving(desk, *flags):
     # Its checks come five seconds apart, which no test should wait for.
-    start = (
-        "import appliance.runs.routing.serving as s, appliance.cli as c; s.RECHECK_SECONDS = 0.2; c.main()"
-    )
+    start = "import appliance.routing.serving as s, appliance.cli as c; s.RECHECK_SECONDS = 0.2; c.main()"
     command = [sys.executable, "-c", start, "route", "serve", "triage", "--port", "0", *flags]
     with subprocess.Popen(command, stderr=subprocess.STDOUT, stdout=subprocess.PIPE, text=True) as server:
         try:

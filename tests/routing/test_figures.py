@@ -5,14 +5,14 @@ import io
 import numpy as np
 import pytest
 
-from appliance.report.sweep_files import sweep_files
-from appliance.routing.baselines import LeastQueue, oracles
-from appliance.routing.desk import Request
-from appliance.routing.figures import Resampler, right_on_time
-from appliance.routing.simulator import simulate
-from appliance.routing.table import traffic
-from appliance.schema.sweep import Point, Sweep
-from appliance.worker.routed.live import open_loop
+from appliance.routing.model.baselines import LeastQueue, oracles
+from appliance.routing.model.figures import Resampler, right_on_time
+from appliance.routing.model.scheduler import Request
+from appliance.routing.model.simulator import simulate
+from appliance.routing.model.table import traffic
+from appliance.routing.schema.sweep import Point, Sweep
+from appliance.routing.sweep_files import sweep_files
+from appliance.routing.worker.live import open_loop
 from tests.routing.servers import measured
 
 

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from appliance.routing.desk import Desk, Request
-from appliance.routing.guard import sensible
-from appliance.schema.trial import Host
+from appliance.routing.model.guard import sensible
+from appliance.routing.model.scheduler import Request, Scheduler
+from appliance.routing.schema.trial import Host
 from tests.routing.servers import measured
 
 NOW = 100
@@ -13,7 +13,7 @@ APART = {"endpoints": {"small": ["a"], "large": ["b"]}}
 def choices(budget=10, rate=0.1, queued=0, embedded=True, chances=(0.5, 0.9), **keys):
     """The small model takes 0.2 s, and the large one 1 s."""
     menu, table = measured(**keys)
-    desk = Desk(menu, 0)
+    desk = Scheduler(menu, 0)
     for at in np.arange(0, NOW, 1 / rate):
         desk.watcher.arrived(at)
     for _ in range(queued):

@@ -5,14 +5,14 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appliance.routing import networks
-from appliance.routing.queries import fit_chances, projected
-from appliance.routing.reward import DEAREST_LATENESS, next_multiplier, reward
-from appliance.routing.router import Router
-from appliance.routing.simulator import simulate
-from appliance.routing.table import traffic
-from appliance.routing.training import Trainer
-from appliance.schema.route import Budgets, Training
+from appliance.routing.model import networks
+from appliance.routing.model.queries import fit_chances, projected
+from appliance.routing.model.reward import DEAREST_LATENESS, next_multiplier, reward
+from appliance.routing.model.router import Router
+from appliance.routing.model.simulator import simulate
+from appliance.routing.model.table import traffic
+from appliance.routing.model.training import Trainer
+from appliance.routing.schema.spec import Budgets, Training
 from tests.routing.servers import measured
 
 times, shares = st.floats(0.001, 1e5), st.floats(0, 1)

@@ -2,13 +2,13 @@ from statistics import fmean
 
 import pytest
 
-from appliance.routing.baselines import LeastQueue
-from appliance.routing.desk import Request
-from appliance.routing.simulator import simulate
-from appliance.routing.table import traffic
-from appliance.routing.watcher import Lane, Reading, Watcher
-from appliance.schema.route import Budgets
-from appliance.schema.trial import Host, Timing
+from appliance.routing.model.baselines import LeastQueue
+from appliance.routing.model.scheduler import Request
+from appliance.routing.model.simulator import simulate
+from appliance.routing.model.table import traffic
+from appliance.routing.model.watcher import Lane, Reading, Watcher
+from appliance.routing.schema.spec import Budgets
+from appliance.routing.schema.trial import Host, Timing
 from tests.routing.servers import measured
 
 SMALL, LARGE = 0, 1

@@ -4,13 +4,13 @@ from pathlib import Path
 
 import pytest
 
+from appliance.accounts.local_user import local_person
 from appliance.governance import approvals
-from appliance.governance.identity import local_person
 from appliance.schema.errors import Refused
 from appliance.schema.person import Person
 from appliance.store import approval_rows
-from tests.desk import tickets
-from tests.scripted import Scripted
+from support.scripted import Scripted
+from support.terminal import tickets
 
 
 @pytest.fixture

@@ -8,9 +8,9 @@ import httpx
 import pytest
 
 from appliance.ollama.room import CEILING
-from tests.desk import LABELS, knows, number_of, tickets, until
-from tests.lifelike import Lifelike, Said, words
-from tests.scripted import chance, question
+from support.scripted import chance, question
+from support.scripted_releases import Lifelike, Said, words
+from support.terminal import LABELS, knows, number_of, tickets, until
 
 V1 = {"mode": "v1", "change": {"model": "large"}}
 HOUSE_RULES = "You sort tickets for Acme. Write {input} in no reply."

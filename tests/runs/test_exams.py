@@ -1,9 +1,9 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from appliance.runs.exams import _split
+from appliance.runs.plan.exams import _split
 from appliance.schema.manifest import Blocks
-from tests.desk import tickets
+from support.terminal import tickets
 
 
 @given(st.integers(2, 200), st.integers(1, 1200), st.floats(0.01, 0.99))

@@ -9,8 +9,8 @@ import pytest
 from scipy import stats
 
 from appliance.schema.policy import POOL
-from tests.desk import LABELS, knows, number_of, tickets
-from tests.scripted import Scripted, chance, question, reply
+from support.scripted import Scripted, chance, question, reply
+from support.terminal import LABELS, knows, number_of, tickets
 
 LARGER = {"mode": "v1", "change": {"model": "large"}}
 RETRIEVAL = {"corpus": "solved", "embedding_model": "embedder"}

@@ -10,7 +10,7 @@ import textwrap
 import pytest
 
 from appliance.governance.patches import template
-from tests.scripted import Scripted, question
+from support.scripted import Scripted, question
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 

@@ -13,12 +13,12 @@ from pathlib import Path
 import psutil
 import pytest
 
-from appliance.store.programs import program
+from appliance.system.programs import program
 from appliance.worker.template import experiment
-from tests.desk import LABELS, tickets, until
-from tests.leaks import PLANTED, holds, leaking
-from tests.planning_agents import is_for_agent, liking
-from tests.scripted import chance, question, reply
+from support.leaks import PLANTED, holds, leaking
+from support.scripted import chance, question, reply
+from support.scripted_agents import is_for_agent, liking
+from support.terminal import LABELS, tickets, until
 
 RETRIEVAL = {"corpus": "solved", "embedding_model": "embedder"}
 

@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from tests.desk import LABELS
+from support.scripted import chance, question
+from support.terminal import LABELS
 from tests.runs.test_tries import recomputed
-from tests.scripted import chance, question
 
 WORDS = [f"{a}{b}{c}" for a in "bdklmst" for b in "aeiou" for c in ("rn", "sk", "lt", "mp")]
 ROWS = [

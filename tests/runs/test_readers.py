@@ -2,8 +2,8 @@
 
 import pytest
 
-from appliance.governance.identity import local_person
-from tests.desk import tickets
+from appliance.accounts.local_user import local_person
+from support.terminal import tickets
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import json
 import pytest
 
 from appliance.worker.decoding import conclusion
-from tests.desk import LABELS, number_of, tickets
-from tests.scripted import question, reply
+from support.scripted import question, reply
+from support.terminal import LABELS, number_of, tickets
 
 THOUGHT = "zqthoughtxv"
 

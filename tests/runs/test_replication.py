@@ -5,19 +5,20 @@ from datetime import UTC, datetime, timedelta
 
 import pytest
 
+from appliance.accounts.local_user import local_person
 from appliance.governance import approvals, evidence, keys
-from appliance.governance.identity import local_person
 from appliance.governance.verification import verify_pack
-from appliance.runs import failing, lifecycle, replication, reporting, trees
-from appliance.runs.comparing import contrast
-from appliance.runs.estimating import estimate
-from appliance.runs.planning import plan_file
+from appliance.results import reporting, trees, wrong_answers
+from appliance.results.comparing import contrast
+from appliance.results.estimating import estimate
+from appliance.runs import lifecycle, replication
+from appliance.runs.plan.planning import plan_file
 from appliance.runs.standalone import local_dispatcher
 from appliance.runs.submission import Submission
 from appliance.schema.errors import BadInput
 from appliance.store import approval_rows, run_rows
-from tests.desk import knows, number_of, tickets
-from tests.scripted import Scripted
+from support.scripted import Scripted
+from support.terminal import knows, number_of, tickets
 
 
 @pytest.fixture(scope="module")
@@ -85,7 +86,7 @@ def test_each_repeat_sends_every_request_again_with_the_same_seeds(bench, script
     assert found.model_changes == ()
     assert again.headline.startswith("The verdict holds: switch in 2 of 2 repeats.")
     assert bench.verifies(again.run_id)
-    assert failing.snippet_files(bench.store, bench.me, again.run_id)
+    assert wrong_answers.snippet_files(bench.store, bench.me, again.run_id)
 
     made = reporting.report(bench.store, bench.me, first.run_id)
     assert made.replications == (again.run_id,)
@@ -177,7 +178,7 @@ def test_a_stopped_replication_goes_on_where_it_was(bench, scripted):
 
 
 def test_a_tree_can_be_seen_while_it_grows(bench, monkeypatch):
-    monkeypatch.setattr("appliance.runs.journal._BEAT_SECONDS", 0)
+    monkeypatch.setattr("appliance.runs.execute.journal._BEAT_SECONDS", 0)
     bench.desk.evalset(rows=tickets(150))
     run, seen = bench.submit(mode="v2", models=["large"], resources={"max_requests": 400}), []
     bench.finish(run, lambda news: seen.append(trees.tree(bench.store, bench.me, run.id)))

@@ -4,11 +4,11 @@ from types import SimpleNamespace
 import pytest
 
 from appliance.evalsets import catalog
-from appliance.runs.samples import samples
+from appliance.runs.publish.samples import samples
 from appliance.schema.spec import Benchmark
 from appliance.store import bundle_files
 from appliance.store.objects import rows_key
-from tests.backends import built
+from support.backends import built
 
 ROW = {"format": 1, "benchmark": "tickets", "id": "0" * 16, "block": 0, "seed": 0, "perturbed": False}
 ROW |= {"score": 1.0, "scores": {"exact_match": 1.0}, "error": None}
@@ -37,5 +37,5 @@ def test_a_public_sets_text_is_kept_until_a_corpus_that_it_may_quote_is_withdraw
     manifest, corpus = built(store.bundles, **PUBLIC)[0], built(store.bundles, name="kb", kind="corpus")[0]
     lines = [json.dumps(ROW | {"output": "text", "block": block}) for block in (0, 1)]
     assert joined(store, manifest, lines, [corpus]) == [{"arm": "best", "output": "text"} | ROW]
-    catalog.bury(store.bundles, corpus, "why", "ann")
+    catalog.write_tombstone(store.bundles, corpus, "why", "ann")
     assert joined(store, manifest, lines, [corpus]) == [{"arm": "best"} | ROW]

@@ -1,7 +1,7 @@
 """Nothing writes to a run's folder once it is sealed."""
 
 from appliance.store import run_rows
-from tests.desk import tickets
+from support.terminal import tickets
 
 
 def contents(folder):

@@ -7,18 +7,18 @@ from functools import partial
 import sqlalchemy as sa
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 
+from appliance.accounts.local_user import local_person
 from appliance.dispatch.dispatcher import Dispatcher
 from appliance.dispatch.local import LocalWorkers
 from appliance.governance import evidence, keys
-from appliance.governance.identity import local_person
 from appliance.governance.verification import verify_pack
 from appliance.runs import lifecycle
-from appliance.runs.planning import plan_file
+from appliance.runs.plan.planning import plan_file
 from appliance.schema import signing
 from appliance.schema.job import JobResult
 from appliance.schema.tally import Tally
 from appliance.store import tables, tally_rows
-from tests.desk import tickets, until
+from support.terminal import tickets, until
 
 T, J = tables.tallies.c, tables.jobs.c
 

@@ -8,14 +8,17 @@ import pytest
 
 from appliance.cli.backend import call
 from appliance.governance import auditing
-from appliance.runs import failing, pull, records, submission, winner
+from appliance.registry import pull
+from appliance.results import wrong_answers
+from appliance.runs import records, submission
+from appliance.runs.publish import winner
 from appliance.schema.errors import ApplianceError, BadInput, Refused
 from appliance.schema.person import Person
 from appliance.schema.spec import Spec
-from appliance.store import scratch
 from appliance.store.objects import dataset_key
-from tests.backends import BOTH, built, command, serving, store_on, token_of
-from tests.desk import Desk, tickets, until
+from appliance.system import scratch
+from support.backends import BOTH, built, command, serving, store_on, token_of
+from support.terminal import Desk, tickets, until
 
 COLUMNS = ("--input", "text", "--target", "label")
 
@@ -112,7 +115,7 @@ def test_a_runs_files_snippets_outputs_and_winner_reach_those_who_may_see_them(s
     assert len(rows) == 30 > len(wrong) > 0
     assert {row["id"] for row in command("runs", "snippets", run_id, "--limit", 99, "--json")} == wrong
     assert command("runs", "inspect", run_id, "--limit", 99).count("Output") == len(wrong)
-    assert [job.uploads for job in call(failing.inspection, run_id=run_id)] == [{}]
+    assert [job.uploads for job in call(wrong_answers.inspection, run_id=run_id)] == [{}]
     assert command("runs", "winner", run_id, "--modelfile").count('MESSAGE user """ticket 9') == 2
     logged = auditing.entries(site.store, Person(name="ann", roles={"viewer"})).entries
     assert {"run.download", "run.export", "snippets.read", "items.inspect"} <= {one.action for one in logged}

@@ -6,18 +6,18 @@ from pathlib import Path
 import httpx
 import pytest
 
+from appliance.accounts.local_user import local_person
 from appliance.governance import retention
-from appliance.governance.identity import local_person
 from appliance.runs import lifecycle
-from appliance.runs.planning import plan_file
+from appliance.runs.plan.planning import plan_file
+from appliance.runs.publish.tracking import track_pending
 from appliance.runs.standalone import local_dispatcher
-from appliance.runs.tracking import track_pending
 from appliance.schema.errors import ApplianceError
 from appliance.store import run_rows
 from appliance.store.store import Store
 from appliance.store.tracking import Tracker
-from tests.desk import Desk, knows, tickets
-from tests.scripted import Scripted
+from support.scripted import Scripted
+from support.terminal import Desk, knows, tickets
 
 pytestmark = pytest.mark.cluster
 

@@ -8,8 +8,8 @@ from pathlib import Path
 
 import pytest
 
-from tests.desk import knows, number_of, tickets, until
-from tests.scripted import Scripted, question, reply
+from support.scripted import Scripted, question, reply
+from support.terminal import knows, number_of, tickets, until
 
 RETRIEVAL = {"corpus": "solved", "embedding_model": "embedder"}
 SEARCH = {"mode": "v2", "search": {"retrieval": RETRIEVAL}, "resources": {"max_requests": 1200}}

@@ -3,10 +3,10 @@
 from pathlib import Path
 
 from appliance.governance.recompute import disagreements
-from appliance.runs.repeating import readings_of
+from appliance.runs.execute.repeating import readings_of
 from appliance.schema.results import Results
-from tests.desk import LABELS, number_of, tickets
-from tests.scripted import chance
+from support.scripted import chance
+from support.terminal import LABELS, number_of, tickets
 
 
 def gains_on(desk, count):

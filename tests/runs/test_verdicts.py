@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from tests.desk import knows, number_of, tickets
-from tests.scripted import chance, question, reply
+from support.scripted import chance, question, reply
+from support.terminal import knows, number_of, tickets
 
 RACE = {"mode": "v2", "search": {"expanders": []}}
 GATED = [{"id": "tickets"}, {"id": "safety", "must_not_fail": True}]

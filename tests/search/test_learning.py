@@ -7,8 +7,8 @@ from appliance.schema.reasoning import Reasoning
 from appliance.search.inheritance import inherited
 from appliance.search.priors import priors
 from appliance.search.tree import search
-from benchmarks.worlds import BASELINE, SimulatedLab, open_problem, part
-from tests.planning_agents import retrieval_helps
+from support.scripted_agents import retrieval_helps
+from support.worlds import BASELINE, SimulatedLab, open_problem, part
 
 EXAM = Exam(parts=(part(300),))
 

@@ -5,7 +5,7 @@ import pytest
 from appliance.schema.exam import Exam
 from appliance.schema.tally import Cell, Fault, Tally
 from appliance.search.scorecard import scorecard
-from benchmarks.worlds import BASELINE, part
+from support.worlds import BASELINE, part
 
 NAMES = SimpleNamespace(classes=("late", "lost", "unseen"), segments=("web", "app"), fields=())
 MANIFESTS = {"set": NAMES, "gate": NAMES}

@@ -19,7 +19,7 @@ from appliance.search.field import Proposal
 from appliance.search.lab import OutOfTime, Rejected
 from appliance.search.tree import search
 from benchmarks import rivals, simulate
-from benchmarks.worlds import (
+from support.worlds import (
     BASELINE,
     EXPANDERS,
     SimulatedLab,

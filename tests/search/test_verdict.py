@@ -11,7 +11,7 @@ from appliance.schema.verdict import Comparison
 from appliance.search.measures import QUALITY, macro_f1, measure
 from appliance.search.verdict import compare, floors
 from benchmarks import simulate
-from benchmarks.worlds import exam_of, part
+from support.worlds import exam_of, part
 
 
 def readings(right, name="set", seed=0, perturbed=False, tokens=0):

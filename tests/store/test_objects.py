@@ -16,8 +16,8 @@ from appliance.store.objects import WRITE_HEADERS, Slot, dataset_key, upload_key
 from appliance.store.outages import is_outage
 from appliance.store.s3 import S3Objects
 from appliance.worker.transfer import upload
-from tests.backends import BOTH, bucket, built, sha, store_on
-from tests.desk import until
+from support.backends import BOTH, bucket, built, sha, store_on
+from support.terminal import until
 
 
 @pytest.fixture(params=BOTH)

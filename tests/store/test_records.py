@@ -9,7 +9,8 @@ import sqlalchemy as sa
 from alembic.autogenerate import compare_metadata
 from alembic.migration import MigrationContext
 
-from appliance.governance import audit, auditing, tokens
+from appliance.accounts import tokens
+from appliance.governance import audit, auditing
 from appliance.schema.approval import Approval
 from appliance.schema.candidate import Candidate
 from appliance.schema.errors import BadInput
@@ -31,7 +32,7 @@ from appliance.store import (
 from appliance.store.outages import is_outage
 from appliance.store.store import Store
 from appliance.store.tables import metadata
-from tests.backends import BOTH, store_on, token_of
+from support.backends import BOTH, store_on, token_of
 
 NOW = datetime(2026, 1, 1, tzinfo=UTC)
 ODD = "nul \0, quote ', percent %, and \U0001f600"

@@ -10,13 +10,13 @@ import httpx
 import pytest
 import uvicorn
 
+from appliance.accounts import tokens, users
 from appliance.cli import main
-from appliance.fleet.stack.service import free_port
-from appliance.governance import tokens, users
+from appliance.cluster.stack.service import free_port
 from appliance.runs.standalone import local_dispatcher
 from appliance.schema.person import Person
 from appliance.web.app import create_app
-from tests.desk import until
+from support.terminal import until
 
 HOST = Person(name="host", roles=frozenset({"admin"}))
 

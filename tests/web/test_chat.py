@@ -9,13 +9,14 @@ from types import ModuleType
 
 import pytest
 
-from appliance.governance import approvals, keys, users
+from appliance.accounts import users
+from appliance.governance import approvals, keys
 from appliance.governance.verification import verify_pack
-from appliance.runs import headcount
+from appliance.server import headcount
 from appliance.store import run_rows
+from support.leaks import PLANTED, holds
+from support.terminal import tickets
 from tests.conftest import ROOT
-from tests.desk import tickets
-from tests.leaks import PLANTED, holds
 from tests.runs.test_patches import write_patch
 from tests.web.conftest import HOST
 

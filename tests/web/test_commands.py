@@ -10,8 +10,8 @@ import pytest
 from appliance.governance.patches import template
 from appliance.runs import records
 from appliance.store import run_rows
-from tests.desk import until
-from tests.scripted import Scripted
+from support.scripted import Scripted
+from support.terminal import until
 
 EVERY_ROLE = ("operator", "approver", "data_steward", "admin")
 
@@ -159,5 +159,5 @@ def test_standalone_a_run_is_tracked_afterwards_and_no_fault_in_that_fails_it(de
 
     desk.evalset()
     monkeypatch.setenv("MLFLOW_TRACKING_URI", desk.ollama.url)
-    monkeypatch.setattr("appliance.runs.tracking.track_pending", broken)
+    monkeypatch.setattr("appliance.runs.publish.tracking.track_pending", broken)
     assert "Tracking in MLflow is delayed" in command(None, None, "run", desk.spec())

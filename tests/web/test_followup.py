@@ -2,7 +2,7 @@
 
 import threading
 
-from tests.desk import until
+from support.terminal import until
 
 
 def test_a_replication_outlasts_its_server_and_the_report_mentions_it(served, desk, command, tmp_path):

@@ -5,7 +5,8 @@ import re
 
 import pytest
 
-from appliance.governance import auditing, front_ends, users
+from appliance.accounts import front_end_keys, users
+from appliance.governance import auditing
 from appliance.schema.errors import BadInput
 from tests.web.conftest import HOST
 from tests.web.test_roles import MAY
@@ -27,7 +28,7 @@ def as_(served, email, method, path, key=CHAT, **options):
 def test_a_key_reaches_its_own_routes_alone_whoever_it_acts_for(served, scripted, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", scripted.url)
     users.add(served.store, HOST, "ann", ("operator", "approver", "data_steward", "admin"), "ann@x.org")
-    for front_end in front_ends.configured_front_ends():
+    for front_end in front_end_keys.configured_front_ends():
         reached = {
             route
             for route, allowed in MAY.items()
@@ -103,7 +104,7 @@ def test_a_run_from_the_flows_is_its_holders_who_cannot_approve_it(served, desk,
 def test_a_weak_setting_stops_the_server(monkeypatch, variable, value, said):
     monkeypatch.setenv(variable, value)
     with pytest.raises(BadInput, match=said):
-        front_ends.configured_front_ends()
+        front_end_keys.configured_front_ends()
 
 
 def test_the_files_for_a_users_own_front_ends_are_written(command, tmp_path):

@@ -1,5 +1,5 @@
-from tests.pdfs import DOI, LAST_WORDS, pdf
-from tests.scripted import Scripted
+from support.pdfs import DOI, LAST_WORDS, pdf
+from support.scripted import Scripted
 
 
 def test_papers_are_added_searched_and_removed_through_a_server(served, command, tmp_path, monkeypatch):

@@ -2,9 +2,10 @@
 
 import re
 
-from appliance.governance import auditing, tokens
+from appliance.accounts import tokens
+from appliance.governance import auditing
 from appliance.schema.person import Person
-from appliance.web import door
+from appliance.web import authentication
 
 ROLES = {"viewer", "operator", "approver", "data_steward", "admin"}
 NO_IDENTITY = {"no token", "unknown", "expired", "revoked", "disabled", "one-time code"}
@@ -104,7 +105,7 @@ def routes_of(app):
 
 def test_every_route_admits_exactly_those_who_may(served, store, scripted, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", scripted.url)
-    monkeypatch.setattr(door, "STRANGERS_PER_MINUTE", 10_000)
+    monkeypatch.setattr(authentication, "STRANGERS_PER_MINUTE", 10_000)
     assert routes_of(served.app) == MAY.keys()
     callers = {role: served.user(role, role) for role in ROLES}
     callers |= {name: served.user(name, *ROLES) for name in ("revoked", "disabled")}

@@ -17,7 +17,7 @@ from cryptography.hazmat.primitives import hashes, serialization
 from cryptography.hazmat.primitives.asymmetric import ec
 
 from appliance.governance.keys import private_pem
-from tests.desk import until
+from support.terminal import until
 
 
 @pytest.fixture

@@ -5,12 +5,13 @@ from functools import partial
 
 import pytest
 
-from appliance.runs import records, supervisor
+from appliance.runs import records
 from appliance.runs.submission import Submission, submit
 from appliance.schema.person import Person
+from appliance.server import supervisor
 from appliance.store import identity_rows, run_rows, tally_rows
 from appliance.store.outages import ObjectsAway
-from tests.desk import until
+from support.terminal import until
 
 ANN = Person(name="ann", roles=frozenset({"operator"}), token="t")
 

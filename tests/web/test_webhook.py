@@ -8,8 +8,8 @@ import pytest
 
 from appliance.schema.errors import BadInput
 from appliance.web import webhook
-from tests.desk import tickets, until
-from tests.leaks import PLANTED, holds
+from support.leaks import PLANTED, holds
+from support.terminal import tickets, until
 
 
 class Receiver(BaseHTTPRequestHandler):

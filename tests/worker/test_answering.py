@@ -4,8 +4,8 @@ import pytest
 
 from appliance.ollama.pinning import pin
 from appliance.worker.worker import Worker
-from tests import errands
-from tests.scripted import Scripted
+from support import jobs
+from support.scripted import Scripted
 
 
 @pytest.mark.parametrize(("on_gpu", "overtaking"), [(0, 1), (10**9, 4)])
@@ -22,7 +22,7 @@ def test_requests_go_in_pairs_to_a_model_on_the_cpu_alone(scripted, tmp_path, on
         return "yes"
 
     scripted.script, scripted.models["small"]["size_vram"] = script, on_gpu
-    job = errands.job(errands.bundle(tmp_path), scripted.url, pin(scripted.url, "small"))
+    job = jobs.job(jobs.bundle(tmp_path), scripted.url, pin(scripted.url, "small"))
     assert len(Worker().answer(job)) == 5
     assert seen == [overtaking]
 
@@ -32,6 +32,6 @@ def test_a_judge_on_other_endpoints_is_asked_at_one_that_lives(scripted, tmp_pat
     with Scripted() as dead, Scripted(lambda request: '{"verdict": "correct"}') as bench:
         dead.stop()
         judge = pin(bench.url, "large").model_copy(update={"endpoints": (dead.url, bench.url)})
-        bundle = errands.bundle(tmp_path, task="judge")
-        done = Worker().answer(errands.job(bundle, scripted.url, pin(scripted.url, "small"), judge=judge))
+        bundle = jobs.bundle(tmp_path, task="judge")
+        done = Worker().answer(jobs.job(bundle, scripted.url, pin(scripted.url, "small"), judge=judge))
     assert [answer.grade.scores[0] for answer in done] == [1] * 5

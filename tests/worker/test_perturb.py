@@ -10,7 +10,7 @@ from appliance.evalsets.item import Item
 from appliance.schema.manifest import Harness
 from appliance.worker.graders.options import options
 from appliance.worker.perturb import perturbed
-from tests.grading import manifest_for
+from support.grading import manifest_for
 
 PROSE = "Please explain whether another payment should arrive before the weekend starts."
 

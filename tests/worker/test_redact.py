@@ -5,7 +5,7 @@ from hypothesis import assume, given
 from hypothesis import strategies as st
 
 from appliance.worker.redact import ALLOWED_WORDS, MAX_LENGTH, snippet
-from tests.grading import manifest_for
+from support.grading import manifest_for
 
 MANIFEST = manifest_for("label", classes=("card_arrival", "unknown"))
 PLACEHOLDER = r"\[(?:\d+ words|word|number|symbols|label|thinking|empty|masked|email|phone|ip_address)\]"

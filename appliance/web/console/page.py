@@ -10,14 +10,15 @@ from starlette.datastructures import FormData
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, RedirectResponse, Response
 
-from appliance.governance import approvals, tokens
+from appliance.accounts import tokens
+from appliance.governance import approvals
 from appliance.schema.errors import BadInput
 from appliance.schema.identity import Token
 from appliance.schema.person import Person
 from appliance.store.store import Store
+from appliance.web.authentication import Authentication
 from appliance.web.console import ROOT
 from appliance.web.console.rendering import render
-from appliance.web.door import Door
 from appliance.web.operation import MAX_BODY_BYTES, Operation, supplied
 from appliance.web.operations import operation_of
 
@@ -42,7 +43,7 @@ class Page:
 @dataclass
 class Visit:
     request: Request
-    door: Door
+    door: Authentication
     held: Mapping[str, Any]
     """What the server supplies to use cases."""
     form: FormData

@@ -15,13 +15,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.staticfiles import StaticFiles
 
-from appliance.governance import sessions
-from appliance.governance.tokens import Unidentified
+from appliance.accounts import sessions
+from appliance.accounts.tokens import Unidentified
 from appliance.schema.errors import Refused
+from appliance.web.authentication import Authentication, limited, problem
 from appliance.web.console import ROOT, cookies
 from appliance.web.console.page import Page, Visit, onward
 from appliance.web.console.views import PAGES
-from appliance.web.door import Door, limited, problem
 
 POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' data:; form-action 'self'; "
@@ -38,7 +38,9 @@ _HEADERS = {
 _MOST_FIELDS = 1000
 
 
-def add_console(app: FastAPI, door: Door, held: Mapping[str, Any], after: Callable[[], None]) -> None:
+def add_console(
+    app: FastAPI, door: Authentication, held: Mapping[str, Any], after: Callable[[], None]
+) -> None:
     """`held` and `after` are as for the API's routes."""
 
     def add(path: str, page: Page) -> None:

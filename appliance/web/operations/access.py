@@ -1,4 +1,4 @@
-from appliance.governance import tokens, users
+from appliance.accounts import tokens, users
 from appliance.web.operation import Operation
 
 OPERATIONS = (

@@ -1,4 +1,4 @@
-from appliance.runs import datasets, pull, raw_uploads, registering
+from appliance.registry import datasets, pull, raw_uploads, registering
 from appliance.schema.policy import HumanRole
 from appliance.web.operation import Operation
 

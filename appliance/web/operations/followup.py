@@ -1,4 +1,5 @@
-from appliance.runs import comparing, estimating, replication, reporting, trees
+from appliance.results import comparing, estimating, reporting, trees
+from appliance.runs import replication
 from appliance.web.operation import Operation
 
 OPERATIONS = (

@@ -1,4 +1,5 @@
-from appliance.runs import contact, records, submission
+from appliance.runs import records, submission
+from appliance.runs.plan import allowlist
 from appliance.web.operation import Operation
 
 OPERATIONS = (
@@ -10,6 +11,6 @@ OPERATIONS = (
     Operation("GET", "/runs/{run_id}/news", "viewer", records.news),
     Operation("POST", "/runs/{run_id}/resume", "operator", submission.resume),
     Operation("POST", "/runs/{run_id}/cancel", "operator", records.cancel),
-    Operation("GET", "/models", "viewer", contact.models),
-    Operation("GET", "/endpoints", "viewer", contact.endpoints),
+    Operation("GET", "/models", "viewer", allowlist.models),
+    Operation("GET", "/endpoints", "viewer", allowlist.endpoints),
 )

@@ -1,4 +1,4 @@
-from appliance.runs import planners, tuning
+from appliance.agents import planners, tuning
 from appliance.web.operation import Operation
 
 OPERATIONS = (

@@ -1,4 +1,4 @@
-from appliance.runs import headcount, staffing
+from appliance.server import headcount, staffing
 from appliance.web.operation import Operation
 
 OPERATIONS = (

@@ -13,7 +13,7 @@ from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
 
-from appliance.store.home import home
+from appliance.system.home import home
 
 WORKSPACE = "/workspace"
 WORKSPACE_BYTES = 16 * 1024 * 1024

@@ -12,7 +12,7 @@ from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from appliance.store.programs import program
+from appliance.system.programs import program
 from appliance.worker.sandbox import layout
 from appliance.worker.sandbox.syscalls import seccomp_filter
 

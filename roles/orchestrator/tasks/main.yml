@@ -7,7 +7,7 @@
     python_app_modules:
       - appliance.cli.app
       - appliance.dispatch.broker
-      - appliance.runs.publishing
+      - appliance.runs.publish.publishing
       - appliance.web.serving
       - alembic.command
       - boto3

@@ -25,7 +25,7 @@
 # It comes before the first start, or the server would print a login into its log.
 - name: Migrate the database, set the policy's pool, and add the admin host's user
   ansible.builtin.command:
-    argv: [appliance-local, --python, -m, appliance.fleet.seeding]
+    argv: [appliance-local, --python, -m, appliance.cluster.operations.seeding]
     stdin: "{{ {'pool': cluster_pool, 'slots': cluster_slots} | to_json }}"
   register: orchestrator_seeded
   changed_when: orchestrator_seeded.stdout != ''

@@ -14,7 +14,7 @@ from appliance.evalsets.harness.definitions import definition_at, members
 from appliance.ollama.reply import Reply
 from appliance.schema.errors import BadInput, Refused
 from appliance.worker.graders.harness import HarnessGrader
-from tests.stock_harness import built, in_memory, read_rows, stock_prompts, write_rows
+from support.stock_harness import built, in_memory, read_rows, stock_prompts, write_rows
 
 
 def sums(start, stop):

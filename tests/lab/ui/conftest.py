@@ -4,8 +4,8 @@ import shutil
 
 import pytest
 
-from appliance.fleet.hosts import FLOWISE
-from appliance.store.home import cache
+from appliance.cluster.topology.hosts import FLOWISE
+from appliance.system.home import cache
 
 SCREENSHOTS = cache() / "lab" / "screenshots"
 

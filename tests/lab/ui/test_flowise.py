@@ -8,9 +8,9 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from appliance.fleet.hosts import FLOWISE
-from appliance.governance import tokens
-from appliance.runs import headcount
+from appliance.accounts import tokens
+from appliance.cluster.topology.hosts import FLOWISE
+from appliance.server import headcount
 from appliance.web.client import Client, trust
 from lab.adapting import FLOWISE_USER
 from tests.runs.test_patches import write_patch

@@ -9,12 +9,13 @@ import pytest
 import yaml
 from playwright.sync_api import expect
 
-from appliance.governance import approvals, users
-from appliance.runs import headcount
+from appliance.accounts import users
+from appliance.governance import approvals
+from appliance.server import headcount
 from appliance.web.client import trust
 from lab import machines
+from support.leaks import PLANTED
 from tests.lab.test_run import holding
-from tests.leaks import PLANTED
 from tests.runs.test_patches import write_patch
 
 pytestmark = pytest.mark.ui

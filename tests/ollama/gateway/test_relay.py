@@ -14,9 +14,9 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from appliance.ollama.gateway import rules, upstream
 from appliance.schema.grant import issue
-from tests.desk import until
-from tests.gateways import gateway_before
-from tests.scripted import Scripted, reply
+from support.gateways import gateway_before
+from support.scripted import Scripted, reply
+from support.terminal import until
 
 SECRET = "planted-7f3a"
 CHAT = {"model": "small", "messages": [{"role": "user", "content": SECRET}], "stream": False}

@@ -5,10 +5,12 @@ import re
 import httpx
 import pytest
 
-from appliance.governance import auditing, tokens, users
-from appliance.runs import headcount, records
+from appliance.accounts import tokens, users
+from appliance.governance import auditing
+from appliance.runs import records
+from appliance.server import headcount
 from appliance.web.console.views import PAGES
-from tests.desk import tickets, until
+from support.terminal import tickets, until
 from tests.web.conftest import HOST
 
 GUARDED = [page for page in PAGES if not page.open_to_all]
@@ -113,7 +115,7 @@ def test_a_session_can_do_no_more_than_its_token_and_ends_with_it(served, tab, s
     headcount.report_sync(store, HOST, 3, 4, 3)
     for count, status in (("many", 400), (5, 403), (2, 303)):
         assert tab.post("/workers", data={"csrf": tab.csrf(), "count": count}).status_code == status
-    monkeypatch.setattr("appliance.governance.sessions.HOURS", -1)
+    monkeypatch.setattr("appliance.accounts.sessions.HOURS", -1)
     with Tab(served) as late:
         late.sign_in(key)
         assert not late.signed_in

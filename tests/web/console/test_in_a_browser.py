@@ -8,15 +8,17 @@ import zipfile
 import pytest
 from playwright.sync_api import expect
 
-from appliance.governance import approvals, keys, tokens
+from appliance.accounts import tokens
+from appliance.governance import approvals, keys
 from appliance.governance.patches import template
 from appliance.governance.verification import verify_pack
-from appliance.runs import headcount, records
+from appliance.runs import records
+from appliance.server import headcount
 from appliance.store import run_rows
 from appliance.worker.sandbox import box
-from tests.browser import upload
-from tests.desk import tickets
-from tests.leaks import PLANTED, holds, leaking
+from support.browser import upload
+from support.leaks import PLANTED, holds, leaking
+from support.terminal import tickets
 from tests.web.conftest import HOST
 
 MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
@@ -64,7 +66,7 @@ def test_a_tree_is_started_approved_watched_replicated_and_reported(
 
     # The rival stalls, so that what is seen next is the tree of a run that is under way.
     script, go_on = scripted.script, threading.Event()
-    monkeypatch.setattr("appliance.runs.journal._BEAT_SECONDS", 0.01)
+    monkeypatch.setattr("appliance.runs.execute.journal._BEAT_SECONDS", 0.01)
     scripted.script = lambda request: (
         (request["model"] == "small:latest" or go_on.wait(120))
         and script(request | {"model": request["model"].removesuffix(":latest")})

@@ -6,7 +6,7 @@ from appliance.evalsets.item import Item
 from appliance.worker.graders.choice import chosen_letter
 from appliance.worker.graders.options import options
 from appliance.worker.graders.registry import grader_for
-from tests.grading import graded, manifest_for
+from support.grading import graded, manifest_for
 
 OPTIONS = ("London", "Paris", "Vitamin A", "New Paris.")
 

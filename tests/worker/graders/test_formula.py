@@ -3,7 +3,7 @@ import json
 import pytest
 
 from appliance.evalsets.tasks.formula import boxed
-from tests.grading import graded
+from support.grading import graded
 
 
 @pytest.mark.parametrize(

@@ -14,8 +14,8 @@ from appliance.schema.errors import Refused
 from appliance.worker.graders import harness
 from appliance.worker.graders.registry import grader_for
 from appliance.worker.perturb import perturbed
-from tests.scripted import Scripted, question
-from tests.stock_harness import built, read_rows, stock_samples
+from support.scripted import Scripted, question
+from support.stock_harness import built, read_rows, stock_samples
 
 
 def stock_scores(rows, outputs):

@@ -2,7 +2,7 @@ import pytest
 
 from appliance.evalsets.item import Item
 from appliance.worker.graders.registry import grader_for
-from tests.grading import graded, manifest_for
+from support.grading import graded, manifest_for
 
 FIELDS = ("name", "order.id", "order.total", "tags")
 TARGET = '{"name": "Ann O\'Neil", "order": {"id": "007", "total": 1200.5}}'

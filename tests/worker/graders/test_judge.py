@@ -7,7 +7,7 @@ from appliance.ollama.reply import Reply
 from appliance.schema.tally import Fault
 from appliance.worker.graders.judge import JudgeFailed
 from appliance.worker.graders.registry import grader_for
-from tests.grading import manifest_for
+from support.grading import manifest_for
 
 CORRECT = Reply('{"verdict": "correct"}')
 

@@ -4,7 +4,7 @@ import pytest
 
 from appliance.evalsets.item import Item
 from appliance.worker.graders.registry import grader_for
-from tests.grading import graded, manifest_for
+from support.grading import graded, manifest_for
 
 BANK = ("card", "card_arrival", "card_not_working", "top_up", "top_up_failed", "reverted_payment?", "other")
 ODD = (

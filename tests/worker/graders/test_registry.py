@@ -5,7 +5,7 @@ from hypothesis import strategies as st
 from appliance.schema.errors import BadInput
 from appliance.schema.manifest import METRICS
 from appliance.worker.graders.registry import grader_for
-from tests.grading import graded, manifest_for
+from support.grading import graded, manifest_for
 
 TARGETS = {"label": "yes", "exact": "x", "number": "18", "choice": "A", "qa": "x", "json": '{"a": 1}'}
 PIECES = [

@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from tests.grading import graded
+from support.grading import graded
 
 PARIS = [
     "paris.",

@@ -12,8 +12,8 @@ import pytest
 
 import appliance
 from appliance.schema.errors import Refused
-from appliance.store.home import cache
-from appliance.store.programs import program
+from appliance.system.home import cache
+from appliance.system.programs import program
 from appliance.worker.sandbox.box import SandboxBroken, require_sandbox
 from appliance.worker.sandbox.patched import PatchedExperiment
 

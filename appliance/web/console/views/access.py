@@ -4,7 +4,7 @@ import re
 
 from starlette.responses import Response
 
-from appliance.governance import sessions, tokens, users
+from appliance.accounts import sessions, tokens, users
 from appliance.web.console import ROOT, cookies
 from appliance.web.console.page import Page, Visit, onward
 

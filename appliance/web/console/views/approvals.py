@@ -5,7 +5,8 @@ from contextlib import suppress
 from starlette.responses import Response
 
 from appliance.governance import approvals
-from appliance.runs import datasets, records
+from appliance.registry import datasets
+from appliance.runs import records
 from appliance.schema.errors import BadInput
 from appliance.web.console import diff_view
 from appliance.web.console.page import Page, Visit, onward

@@ -5,7 +5,7 @@ import zipfile
 
 from starlette.responses import Response
 
-from appliance.runs import reporting
+from appliance.results import reporting
 from appliance.web.console.page import Page, Visit, attachment
 
 

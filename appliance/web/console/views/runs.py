@@ -4,7 +4,8 @@ from starlette.responses import Response
 
 from appliance.governance import approvals
 from appliance.report.replication import section
-from appliance.runs import comparing, records, replication, submission, trees
+from appliance.results import comparing, trees
+from appliance.runs import records, replication, submission
 from appliance.schema.replication import MAX_REPEATS
 from appliance.web.console import drawing
 from appliance.web.console.page import Page, Visit, onward

@@ -2,7 +2,7 @@
 
 from starlette.responses import Response
 
-from appliance.runs import datasets
+from appliance.registry import datasets
 from appliance.web.console.page import Page, Visit
 
 

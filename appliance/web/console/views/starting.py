@@ -6,11 +6,15 @@ from typing import Any
 from starlette.responses import Response
 
 from appliance.ollama.library import HeldModel
-from appliance.runs import contact, datasets, estimating, headcount, submission
-from appliance.runs.contact import EndpointStatus
+from appliance.registry import datasets
+from appliance.results import estimating
+from appliance.runs import submission
+from appliance.runs.plan import allowlist
+from appliance.runs.plan.allowlist import EndpointStatus
 from appliance.runs.submission import Submission
 from appliance.schema.documents import to_yaml
 from appliance.schema.errors import BadInput
+from appliance.server import headcount
 from appliance.web.console.page import Page, Visit, onward
 
 GOALS: dict[str, tuple[str, dict[str, float]]] = {
@@ -22,7 +26,7 @@ GOALS: dict[str, tuple[str, dict[str, float]]] = {
 
 
 def form(visit: Visit, estimate: estimating.Estimate | None = None) -> Response:
-    endpoints = visit.call(contact.endpoints)
+    endpoints = visit.call(allowlist.endpoints)
     evalsets, corpora = (
         [entry.manifest for entry in visit.call(datasets.list_bundles, kind=kind) if entry.status == "ready"]
         for kind in ("evalset", "corpus")

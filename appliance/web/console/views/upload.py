@@ -11,11 +11,11 @@ from starlette.responses import JSONResponse, Response
 from appliance.evalsets import keys
 from appliance.evalsets.readers.source import MAX_BYTES
 from appliance.evalsets.request import settings_from
-from appliance.runs import raw_uploads
-from appliance.runs.raw_uploads import Upload
+from appliance.registry import raw_uploads
+from appliance.registry.raw_uploads import Upload
 from appliance.schema.documents import validate
 from appliance.schema.errors import BadInput, Refused
-from appliance.store.files import replacing
+from appliance.system.files import replacing
 from appliance.web.console import ROOT
 from appliance.web.console.page import Page, Visit
 

@@ -2,7 +2,8 @@
 
 from starlette.responses import Response
 
-from appliance.runs import contact, headcount, staffing
+from appliance.runs.plan import allowlist
+from appliance.server import headcount, staffing
 from appliance.web.console.page import Page, Visit, onward
 
 
@@ -11,7 +12,7 @@ def overview(visit: Visit, name: str = "") -> Response:
         "workers",
         headcount=visit.call(headcount.headcount),
         workers=visit.call(staffing.workers),
-        endpoints=[] if visit.polling else visit.call(contact.endpoints),
+        endpoints=[] if visit.polling else visit.call(allowlist.endpoints),
     )
 
 

@@ -1,0 +1,1 @@
+"""What the admin host does to a running cluster."""

@@ -1,0 +1,1 @@
+"""`cluster.yaml`, and the hosts and network flows that follow from it."""

@@ -1,0 +1,1 @@
+"""Importing, pulling and uploading bundles into a store."""

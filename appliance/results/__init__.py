@@ -1,0 +1,1 @@
+"""What people do with finished runs."""

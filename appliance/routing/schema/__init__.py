@@ -1,0 +1,1 @@
+"""The routing feature's files and records."""

@@ -1,0 +1,152 @@
+"""One task, ready to be put to any arm. Its requests are those that `appliance run` sends for that arm."""
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
+from functools import partial
+from typing import Any
+
+from appliance.evalsets.item import Item
+from appliance.ollama.client import Client
+from appliance.ollama.pinning import at_any, confirm, with_texts, withheld
+from appliance.ollama.reply import Reply
+from appliance.ollama.room import CEILING, Room, prompt_tokens
+from appliance.ollama.settings import thinks
+from appliance.ollama.wire import Messages, chat_body
+from appliance.routing.schema.trial import Timing
+from appliance.routing.worker.async_client import AsyncClient, Listener
+from appliance.schema.errors import ApplianceError
+from appliance.schema.failure import Failed, Failure
+from appliance.schema.job import Job, Pin
+from appliance.schema.reasoning import TURNS, Expertise, Strategy, Topology
+from appliance.worker.answering import job_grader, question
+from appliance.worker.decoding import Manner
+from appliance.worker.graders.judge import JudgeFailed
+from appliance.worker.reasoning import Deliberation
+from appliance.worker.retrieval import Corpora
+from appliance.worker.rooms import Rooms
+from appliance.worker.sandbox.box import SandboxBroken
+from appliance.worker.template import experiment
+from appliance.worker.transfer import BundleCache
+from appliance.worker.worker import place_of
+
+Move = tuple[str, Strategy]
+
+
+@contextmanager
+def no_text() -> Iterator[None]:
+    """Whatever goes wrong in the block leaves it as an error that quotes no item and no reply."""
+    try:
+        yield
+    except Failed as error:
+        # A route spec has these limits at its top level.
+        advice = error.failure.advice.replace("resources.", "")
+        raise ApplianceError(f"Stopped: {advice}.") from None
+    except ApplianceError:
+        raise
+    except Exception as error:
+        if isinstance(error, OSError) and error.errno:
+            raise
+        place = f"{type(error).__name__} at {place_of(error)}"
+        raise ApplianceError(f"The appliance hit a fault ({place}). Please report it.") from None
+
+
+class Task:
+    """`jobs` has one per model and strategy. `metric` is an index into the manifest's."""
+
+    def __init__(self, jobs: Mapping[Move, Job], metric: int, grant: Callable[[], str]) -> None:
+        jobs = {move: _with_texts(job, grant) for move, job in jobs.items()}
+        self._job, self._metric, self._grant = next(iter(jobs.values())), metric, grant
+        self._shelf, self._clients = BundleCache(), ExitStack()
+        self._learnt = Rooms()
+        self._grader = job_grader(self._job, self._judge_client, self._learnt)
+        self._examples = Corpora(self._shelf).examples(self._job)
+        self.pins = {model: job.model for (model, _), job in jobs.items()}
+        self.manners = {move: Manner(job, self._grader) for move, job in jobs.items()}
+        self.rooms = {move: self._room(job, self.manners[move]) for move, job in jobs.items()}
+
+    def _room(self, job: Job, manner: Manner) -> Room:
+        """A timed request is never asked again, so it gets all its room at once."""
+        room = self._learnt.of(job, job.model, manner.decoding, apart=manner.first_tokens_only)
+        room.expect(manner.usual_tokens).widen(max_tokens=0 if manner.first_tokens_only else CEILING)
+        request = job.candidate.merged().prompt.texts(job.bundle.manifest)
+        examples = [(row.input, row.target) for row in self._examples]
+        frame = experiment.build_messages(request | {"input": "", "examples": examples, "passages": []})
+        longest = self._learnt.longest(self._shelf.open(job.bundle))
+        room.fit(prompt_tokens(manner.messages(frame), job.model) + longest, max(map(len, TURNS.values())))
+        return room
+
+    def items(self, blocks: Sequence[int]) -> list[Item]:
+        return self._shelf.open(self._job.bundle).blocks(blocks)
+
+    def query(self, item: Item) -> str:
+        """The text that the router embeds."""
+        return self._grader.question(item)
+
+    def begin(self, item: Item, topology: Topology, role: Expertise, earlier: Messages = ()) -> "Attempt":
+        """`earlier` is a conversation that went before the item."""
+        request, schema = question(self._job, self._grader, item, self._examples, ())
+        *start, last = experiment.build_messages(request)
+        return Attempt(self, item, Deliberation(topology, role, [*start, *earlier, last], schema))
+
+    def graded(self, item: Item, reply: Reply) -> tuple[float, bool]:
+        """The score, and whether the reply held an answer."""
+        if reply.fault:
+            return 0.0, False
+        try:
+            with self._clients:
+                grade = self._grader.grade(item, reply)
+        except JudgeFailed:
+            raise Failed(Failure.JUDGE_FAILED) from None
+        except SandboxBroken:
+            raise Failed(Failure.SANDBOX_BROKEN) from None
+        return grade.scores[self._metric], grade.answered
+
+    def _judge_client(self, judge: Pin) -> Client:
+        """A new one for each grade, since measuring can outlast a grant."""
+        client = Client(judge.endpoints[0], self._job.timeout, grant=self._grant())
+        confirm(self._clients.enter_context(client), judge)
+        return client
+
+
+def _with_texts(job: Job, grant: Callable[[], str]) -> Job:
+    def whole(model: Pin, endpoint: str) -> Pin:
+        with Client(endpoint, job.timeout, grant=grant()) as client:
+            return with_texts(client, model)
+
+    pins = {role: pin for role, pin in (("model", job.model), ("judge", job.judge)) if pin and withheld(pin)}
+    return job.model_copy(
+        update={role: at_any(pin.endpoints, partial(whole, pin)) for role, pin in pins.items()}
+    )
+
+
+class Attempt:
+    """One answer in the making."""
+
+    def __init__(self, task: Task, item: Item, talk: Deliberation) -> None:
+        self._task, self._item, self.talk = task, item, talk
+        self.reply = Reply()
+
+    def body(self, move: Move) -> dict[str, Any]:
+        """The next turn's request."""
+        model, manner, room = self._task.pins[move[0]], self._task.manners[move], self._task.rooms[move]
+        built, schema = self.talk.ask(move[1], room.for_prompt(growing=False), thinks(manner.decoding, model))
+        messages, seed = manner.messages(built), manner.seed(self._item, self.talk.turn)
+        room.fit(prompt_tokens(messages, model))
+        return chat_body(model, messages, room.sized(manner.decoding), seed, schema, manner.alternatives)
+
+    def hear(self, move: Move, reply: Reply) -> None:
+        self.talk.hear(reply)
+        self.reply = self._task.manners[move].finished(self.talk.reply)
+
+    async def step(
+        self, line: AsyncClient, endpoint: str, move: Move, listener: Listener | None = None
+    ) -> Timing:
+        """Take the next turn. The listener hears it only if its text is the answer as it stands."""
+        body, manner = self.body(move), self._task.manners[move]
+        cut_here = bool(manner.decoding.stop) and self._task.pins[move[0]].can_think
+        as_it_stands = self.talk.at_last_turn and not (self.talk.wrapped or manner.concludes or cut_here)
+        reply, timing = await line.chat(
+            endpoint, body, manner.decoding.stop, listener if as_it_stands else None
+        )
+        self.hear(move, reply)
+        return timing

@@ -1,0 +1,112 @@
+"""The three modes. Each measures what it needs, and returns what it found."""
+
+from dataclasses import dataclass, replace
+from typing import Literal
+
+from appliance.agents import pairs
+from appliance.runs.execute.journal import Journal
+from appliance.runs.execute.measuring import Measurer
+from appliance.runs.plan.budget import problem
+from appliance.runs.plan.exams import open_cells
+from appliance.runs.plan.tries import try_number
+from appliance.schema.candidate import Candidate
+from appliance.schema.errors import ApplianceError
+from appliance.schema.exam import Exam
+from appliance.schema.replication import Replication
+from appliance.schema.run import Run
+from appliance.schema.tally import Readings
+from appliance.schema.tree import Tree
+from appliance.schema.verdict import OpenRival
+from appliance.search.lab import OutOfTime, Rejected
+from appliance.search.outcome import Outcome, conclude
+from appliance.store.store import Store
+
+
+@dataclass(frozen=True, kw_only=True)
+class Measured:
+    exam: Exam
+    """The plan's, with the number of this try."""
+    baseline: Readings
+    best: tuple[Candidate, Readings] | None = None
+    scored_on: Literal["all", "sealed", "search"] = "all"
+    outcome: Outcome
+    runner_up: bool = False
+    open_rivals: tuple[OpenRival, ...] = ()
+    tree: Tree | None = None
+    replication: Replication | None = None
+
+
+def find(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Measured:
+    try:
+        found = (_searched if run.plan.space else _linear)(store, run, measurer, journal)
+    except OutOfTime:
+        raise ApplianceError(
+            "resources.time_budget_minutes ran out before there was a result. "
+            "Raise it and run the spec again: the tallies so far are kept."
+        ) from None
+    if not (found.outcome.comparison and found.best):
+        return found
+    (challenger, readings), plan = found.best, run.plan
+    if (number := try_number(store, run.id, plan, challenger, readings)) == 1:
+        return found
+    exam = plan.exam.model_copy(update={"try_number": number})
+    outcome = conclude(exam, plan.spec.mode, found.baseline, readings, runner_up=found.runner_up)
+    return replace(found, exam=exam, outcome=outcome)
+
+
+def _linear(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Measured:
+    plan, cells = run.plan, open_cells(run.plan.exam)
+
+    def readings(stage: str, candidate: Candidate) -> Readings:
+        journal.enter(stage)
+        measured = measurer.measure({candidate: cells})[candidate]
+        assert not isinstance(measured, Rejected)
+        return measured
+
+    baseline = readings("baseline", plan.baseline)
+    if plan.change is None:
+        return Measured(exam=plan.exam, baseline=baseline, outcome=conclude(plan.exam, "eval", baseline))
+    changed = readings("change", plan.change)
+    outcome = conclude(plan.exam, "v1", baseline, changed)
+    return Measured(exam=plan.exam, baseline=baseline, best=(plan.change, changed), outcome=outcome)
+
+
+def _searched(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Measured:
+    from appliance.runs.execute.lab import RunLab
+    from appliance.search.tree import search
+
+    lab = RunLab(store, run, measurer, journal)
+    found = search(problem(run.plan), lab, lab.proposers, journal.sketch, pairs=True)
+    if measurer.ran_out_of_time and not any(node.items for node in found.tree.nodes[1:]):
+        # A baseline that met no rival has won nothing.
+        raise OutOfTime
+    if found.preferences:
+        pairs.keep(store, run, found.preferences)
+    exam, compared = run.plan.exam, found.comparison is not None
+    if found.finalist and not compared and any(part.back for part in exam.parts):
+        journal.notice("The finalist could not be confirmed within the budget, so there is no verdict.")
+    before = _counted(exam, found.baseline_readings)
+    after = found.finalist_readings and _counted(exam, found.finalist_readings)
+    outcome = conclude(
+        exam,
+        "v2",
+        before,
+        after,
+        compared=compared,
+        runner_up=found.runner_up,
+        open_rivals=bool(found.open_rivals),
+    )
+    return Measured(
+        exam=exam,
+        baseline=before,
+        best=(found.finalist, after) if found.finalist and after else None,
+        scored_on="sealed" if compared else "search",
+        outcome=outcome,
+        runner_up=found.runner_up,
+        open_rivals=found.open_rivals,
+        tree=found.tree.model_copy(update={"agents": tuple(one.agent.log for one in lab.proposers)}),
+    )
+
+
+def _counted(exam: Exam, readings: Readings) -> Readings:
+    return {cell: readings[cell] for cell in exam.counted(readings)}

@@ -1,0 +1,98 @@
+"""How many requests a plan needs, and how a cap is shared out."""
+
+from collections.abc import Sequence
+from math import ceil
+
+from appliance.agents.roles import MOST_RETRIEVALS
+from appliance.runs.plan.exams import open_cells
+from appliance.schema.candidate import Retrieval
+from appliance.schema.errors import BadInput
+from appliance.schema.job import CHARACTERS_PER_TOKEN, EMBED_BATCH
+from appliance.schema.plan import Plan
+from appliance.search.lab import Problem
+
+_MOST_REWRITES = 6
+_MOST_RETRIES = 200
+_REPORT_CALLS = {"reporter": 6, "critic": 8}
+
+
+def budgeted(plan: Plan) -> Plan:
+    """The plan with its request counts. Refuses one that cannot keep to `max_requests`."""
+    if plan.original:
+        return plan
+    cap = plan.spec.resources.max_requests
+    plan = _seated(plan)
+    calls = sum(seat.calls for seat in plan.crew.values()) + MOST_RETRIEVALS * ("planner" in plan.crew)
+    if plan.space is None:
+        arms = [plan.baseline, *([plan.change] if plan.change else [])]
+        retrievals = [arm.retrieval for arm in arms if arm.retrieval]
+        cells = open_cells(plan.exam)
+        needed = sum(plan.exam.cost(cells, arm.turns) for arm in arms) + _embedding(plan, retrievals) + calls
+        _check(cap, needed, "Raise it, or give the benchmarks a limit.")
+        return plan.model_copy(update={"requests": needed})
+
+    from appliance.search.budget import default_requests, least_requests
+
+    space, retrievals = plan.space, []
+    if space.retrieval:
+        sizes = space.chunk_sizes or (space.retrieval.chunk_size,)
+        retrievals = [space.retrieval.model_copy(update={"chunk_size": size}) for size in sizes]
+    rewrites = min(_MOST_REWRITES, 1 + (cap or 10**6) // 300) if space.rewriter else 0
+    beside = _embedding(plan, retrievals) + rewrites + calls
+    if cap is None:
+        requests = default_requests(problem(plan))
+    else:
+        least = least_requests(problem(plan))
+        _check(cap, least + beside, "Raise it, or search with fewer seeds or benchmarks.")
+        requests = max(least, cap - beside - min(cap // 25, _MOST_RETRIES))
+    space = space.model_copy(update={"requests": requests, "max_rewrites": rewrites})
+    return plan.model_copy(update={"space": space, "requests": requests + beside})
+
+
+def problem(plan: Plan) -> Problem:
+    assert plan.space
+    systems = {manifest.prompt.system for manifest in plan.evalsets.values()}
+    return Problem(
+        exam=plan.exam,
+        baseline=plan.baseline,
+        system=min(systems) if len(systems) == 1 else "",
+        seed=plan.spec.search.seed,
+        surrogate=plan.spec.search.surrogate,
+        **{name: value for name, value in plan.space if name != "rewriter"},
+    )
+
+
+def workers_for(plan: Plan) -> int:
+    """A slot takes one job at a time, so more workers than the endpoints have slots would only wait."""
+    slots = sum(plan.slots.get(endpoint, 1) for endpoint in plan.endpoints)
+    return min(plan.spec.resources.max_parallel_workers, slots)
+
+
+def _seated(plan: Plan) -> Plan:
+    """Under a cap, the planner and the screener take about a fiftieth of it together."""
+    cap = plan.spec.resources.max_requests or 10**6
+    calls = _REPORT_CALLS | {"planner": min(12, 3 + cap // 100), "screener": min(6, 1 + cap // 200)}
+    seats = {name: seat.model_copy(update={"calls": calls[name]}) for name, seat in plan.seats.items()}
+    return plan.model_copy(update={"seats": seats})
+
+
+def _check(cap: int | None, needed: int, fix: str) -> None:
+    if cap is not None and needed > cap:
+        raise BadInput(f"This run needs {needed:,} requests, and resources.max_requests is {cap:,}. {fix}")
+
+
+def _embedding(plan: Plan, retrievals: Sequence[Retrieval]) -> int:
+    """A bound on the embedding requests, if each worker builds each index and embeds each item."""
+    batches = 0
+    for corpus, size, _ in {(r.corpus, r.chunk_size, r.embedding_model) for r in retrievals}:
+        manifest = plan.corpora[corpus]
+        chunks = (
+            2 * manifest.characters / (size * CHARACTERS_PER_TOKEN) if manifest.task == "documents" else 0
+        )
+        batches += ceil((manifest.rows + chunks) / EMBED_BATCH)
+    for part in plan.exam.parts:
+        per_page = max(1, EMBED_BATCH // part.blocks.size)
+        pages = len({block // per_page for block in (*part.open_blocks, *part.sealed_blocks)})
+        forms = 1 + sum(perturbed for _, perturbed in plan.exam.variants_of(part))
+        batches += pages * forms * len({retrieval.embedding_model for retrieval in retrievals})
+    return batches * workers_for(plan)

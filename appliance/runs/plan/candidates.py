@@ -1,0 +1,183 @@
+"""The configurations that a spec names or implies: the baseline, v1's change and v2's space."""
+
+from collections.abc import Mapping
+from typing import get_args
+
+from appliance.agents.roles import ROLES
+from appliance.evalsets import catalog
+from appliance.ollama.server import local_endpoint
+from appliance.schema.candidate import Candidate, Examples, ModelRef, Retrieval
+from appliance.schema.documents import validate
+from appliance.schema.errors import BadInput
+from appliance.schema.manifest import Manifest
+from appliance.schema.patch import Patch
+from appliance.schema.plan import AgentSettings, Space
+from appliance.schema.reasoning import TURNS, Reasoning, spelled_out
+from appliance.schema.spec import ON_REQUEST, Expander, Spec
+from appliance.schema.tree import AgentName
+from appliance.store.store import Store
+
+_CHUNK_SIZES = (32, 64, 128, 256, 512)
+_EXAMPLE_POOL = 64
+_CONSTRAINABLE = ("label", "choice", "json")
+_PLAIN_INSTRUCTION = "Read the input carefully. End your reply with the answer, and add nothing after it."
+
+
+class Resolver:
+    """Gives each name in a spec its endpoint or version, and collects the corpora that it meets."""
+
+    def __init__(self, store: Store, spec: Spec, patch: Patch | None, notices: list[str]) -> None:
+        self._store, self._spec, self._notices = store, spec, notices
+        self._patch = patch.digest if patch else None
+        self._endpoint = spec.model.endpoint or local_endpoint()
+        self._plain = ModelRef(name=spec.model.name)
+        """The baseline's model as a helper, without the settings that it has as a candidate."""
+        self.corpora: dict[str, Manifest] = {}
+
+    def model(self, model: ModelRef) -> ModelRef:
+        return model.model_copy(update={"endpoint": model.endpoint or self._endpoint})
+
+    def baseline(self) -> Candidate:
+        spec = self._spec
+        patch_is_the_change = spec.mode == "v1" and spec.change is None
+        parts = {part: getattr(spec, part) for part in Candidate.model_fields.keys() - {"patch"}}
+        return self._resolved(Candidate(**parts, patch=None if patch_is_the_change else self._patch))
+
+    def change(self, baseline: Candidate, evalsets: Mapping[str, Manifest]) -> Candidate:
+        """The spec's change, else its patch, else a proposal. Each is fixed before any item is scored."""
+        change = self._spec.change
+        if change is None:
+            update = {"patch": self._patch} if self._patch else self._proposal(baseline, evalsets)
+            return self._resolved(baseline.model_copy(update=update))
+        (part,) = change.model_fields_set
+        before, wanted = baseline.model_dump(), change.model_dump()[part]
+        if part != "model" and wanted is not None:
+            wanted = spelled_out(wanted)
+            offered = self._spec.search.retrieval if part == "retrieval" else None
+            kept = before[part] or (offered.model_dump() if offered else {})
+            if wanted.keys() & {"corpus", "count"}:
+                stale = {"ids", "version"} if "corpus" in wanted else {"ids"}
+                kept = {key: value for key, value in kept.items() if key not in stale}
+            wanted = kept | wanted
+        changed = self._resolved(validate(Candidate, before | {part: wanted}, "The spec's change"))
+        if changed == baseline:
+            raise BadInput(f"The spec's change leaves {part} as the baseline has it. Give another value.")
+        return changed
+
+    def space(self, baseline: Candidate, evalsets: Mapping[str, Manifest]) -> Space:
+        search = self._spec.search
+        rivals = tuple(dict.fromkeys(m for m in map(self.model, self._spec.models) if m != baseline.model))
+        retrieval = baseline.retrieval or self._retrieval(search.retrieval)
+        documents = retrieval is not None and self.corpora[retrieval.corpus].task == "documents"
+        labelled = baseline.examples or (None if documents else retrieval)
+        needs = {
+            "rag_toggle": (retrieval, "a corpus, under retrieval or search.retrieval"),
+            "top_k": (retrieval, "a corpus, under retrieval or search.retrieval"),
+            "chunk_size": (documents, "a corpus of documents, under retrieval or search.retrieval"),
+            "few_shot": (labelled, "a labelled corpus, under examples, retrieval or search.retrieval"),
+            "model_swap": (rivals, "other models, under models"),
+            "constrained_output": (_constrainable(evalsets), "a label, choice or json task"),
+        }
+        expanders: list[Expander] = []
+        usual = (expander for expander in get_args(Expander) if expander not in ON_REQUEST)
+        for expander in dict.fromkeys(usual if search.expanders is None else search.expanders):
+            present, what = needs.get(expander, (True, ""))
+            if present:
+                expanders.append(expander)
+            elif search.expanders is not None:
+                self._notices.append(f"The expander {expander} is skipped: it needs {what}.")
+
+        sizes = {retrieval.chunk_size} if retrieval and documents else set()
+        pool = None
+        if labelled and "few_shot" in expanders:
+            pool = self._examples(
+                Examples(corpus=labelled.corpus, version=labelled.version, count=_EXAMPLE_POOL)
+            )
+        return Space(
+            rivals=rivals,
+            expanders=tuple(expanders),
+            retrieval=retrieval,
+            chunk_sizes=tuple(sorted(sizes | set(_CHUNK_SIZES if "chunk_size" in expanders else ()))),
+            example_pool=pool,
+            rewriter=self.model(search.rewriter or self._plain) if "prompt_tweak" in expanders else None,
+        )
+
+    def seats(self, space: Space | None) -> dict[AgentName, AgentSettings]:
+        agents, plans = self._spec.agents, self._spec.planner == "agent"
+        if plans and not (space and space.expanders):
+            raise BadInput(
+                "planner: agent has nothing to propose, as no expander applies. Name one that does."
+            )
+        wanted: dict[AgentName, object] = {
+            "planner": plans,
+            "screener": plans,
+            "reporter": agents.reporter,
+            "critic": agents.vision,
+        }
+        return {
+            name: AgentSettings(model=self.model(getattr(agents, ROLES[name].tier) or self._plain))
+            for name, takes_part in wanted.items()
+            if takes_part
+        }
+
+    def _proposal(self, baseline: Candidate, evalsets: Mapping[str, Manifest]) -> dict[str, object]:
+        """The first change that applies, from the one that tends to gain most to the one that gains least."""
+        prompt, decoding, search = baseline.prompt, baseline.decoding, self._spec.search
+        instruction = f"{prompt.instruction} {_PLAIN_INSTRUCTION}".strip()
+        proposals: list[tuple[Expander, object, dict[str, object]]] = [
+            ("rag_toggle", search.retrieval and not baseline.retrieval, {"retrieval": search.retrieval}),
+            (
+                "constrained_output",
+                _constrainable(evalsets) and not decoding.constrained,
+                {"decoding": decoding.model_copy(update={"constrained": True})},
+            ),
+            (
+                "temperature",
+                decoding.temperature,
+                {"decoding": decoding.model_copy(update={"temperature": 0.0})},
+            ),
+            ("strategy", search.expanders and not baseline.reasoning, {"reasoning": Reasoning()}),
+            ("prompt_tweak", True, {"prompt": prompt.model_copy(update={"instruction": instruction})}),
+        ]
+        for expander, applies, update in proposals:
+            if applies and (not search.expanders or expander in search.expanders):
+                self._notices.append("The spec names no change, so this one was proposed.")
+                return update
+        raise BadInput("None of search.expanders gives v1 a change to propose. Name one under change.")
+
+    def _resolved(self, candidate: Candidate) -> Candidate:
+        return candidate.model_copy(
+            update={
+                "model": self.model(candidate.model),
+                "retrieval": self._retrieval(candidate.retrieval),
+                "examples": candidate.examples and self._examples(candidate.examples),
+            }
+        )
+
+    def _retrieval(self, retrieval: Retrieval | None) -> Retrieval | None:
+        return retrieval and retrieval.model_copy(update={"version": self._corpus(retrieval).version})
+
+    def _examples(self, examples: Examples) -> Examples:
+        corpus = self._corpus(examples)
+        if corpus.task == "documents":
+            raise BadInput(f"{corpus.ref} has no answers to show as examples. Import it with --target.")
+        if examples.ids and (unknown := set(examples.ids) - set(map(corpus.example_id, range(corpus.rows)))):
+            raise BadInput(f"{corpus.ref} has no example {min(unknown)}. Give count in place of ids.")
+        ids = examples.ids or tuple(map(corpus.example_id, range(min(examples.count, corpus.rows))))
+        return Examples(corpus=corpus.name, version=corpus.version, ids=ids, count=len(ids))
+
+    def _corpus(self, use: Retrieval | Examples) -> Manifest:
+        found = catalog.find(self._store.bundles, use.corpus, use.version)
+        if self.corpora.setdefault(found.name, found) != found:
+            raise BadInput(f"The spec uses two versions of {found.name}. Import one under another name.")
+        return found
+
+
+def most_turns(baseline: Candidate, change: Candidate | None, space: Space | None) -> int:
+    if space and "topology" in space.expanders:
+        return max(map(len, TURNS.values()))
+    return max(baseline.turns, (change or baseline).turns)
+
+
+def _constrainable(evalsets: Mapping[str, Manifest]) -> bool:
+    return any(manifest.task in _CONSTRAINABLE for manifest in evalsets.values())

@@ -1,0 +1,176 @@
+"""From a spec to a plan. All that can be checked is checked here, before any item is read or sent."""
+
+from collections.abc import Mapping, Sequence
+from datetime import UTC, datetime
+from pathlib import Path
+
+from appliance.agents.pairs import with_priors
+from appliance.agents.planners import check_crew, with_tuned
+from appliance.agents.starts import with_starts
+from appliance.evalsets import catalog
+from appliance.governance import audit
+from appliance.governance.grants import grant
+from appliance.governance.policy import check_run, require_role, site_policy
+from appliance.runs.plan.budget import budgeted
+from appliance.runs.plan.candidates import Resolver, most_turns
+from appliance.runs.plan.exams import exam_for
+from appliance.runs.plan.pins import as_deployed, check_abilities, pinned
+from appliance.runs.plan.quoting import refuse_quotations, without_quotations
+from appliance.runs.plan.unseen import without_shown
+from appliance.schema import documents
+from appliance.schema.candidate import Candidate, ModelRef
+from appliance.schema.errors import BadInput
+from appliance.schema.manifest import Manifest
+from appliance.schema.patch import Patch
+from appliance.schema.person import Person
+from appliance.schema.plan import Plan
+from appliance.schema.spec import Benchmark, Spec
+from appliance.store import bundle_files
+from appliance.store.store import Store
+from appliance.system.files import read_limited
+
+
+def plan_file(
+    store: Store, person: Person, path: Path, patch_path: Path | None = None, fresh: bool = False
+) -> Plan:
+    raw = read_limited(path, documents.MAX_BYTES)
+    spec = documents.parse(Spec, raw, str(path))
+    patch = None
+    if patch_path:
+        from appliance.governance.patches import read_patch
+
+        with audit.refusals(store, person):
+            patch = read_patch(patch_path)
+    return plan(store, person, spec, documents.decode(raw), patch, path.parent, fresh)
+
+
+def plan(
+    store: Store,
+    person: Person,
+    spec: Spec,
+    text: str,
+    patch: Patch | None,
+    folder: Path,
+    fresh: bool = False,
+) -> Plan:
+    """`folder` is where the spec's relative paths start."""
+    sets: list[str] = [f"{b.id}/{b.dataset_version}" if b.dataset_version else b.id for b in spec.benchmarks]
+    with audit.refusals(store, person, sets):
+        require_role(person, "operator", "start a run")
+        evalsets = {b.id: _evalset(store, person, b, folder) for b in spec.benchmarks}
+        sets[:] = (manifest.ref for manifest in evalsets.values())
+        notices: list[str] = []
+        resolver = Resolver(store, spec, patch, notices)
+        baseline = resolver.baseline()
+        change = resolver.change(baseline, evalsets) if spec.mode == "v1" else None
+        space = resolver.space(baseline, evalsets) if spec.mode == "v2" else None
+        sets += (corpus.ref for corpus in resolver.corpora.values())
+        draft = Plan(
+            spec=spec,
+            spec_text=text,
+            patch=patch,
+            baseline=baseline,
+            change=change,
+            space=space,
+            exam=exam_for(spec, evalsets, most_turns(baseline, change, space), notices),
+            evalsets=evalsets,
+            corpora=resolver.corpora,
+            judge=_judge(spec, evalsets, resolver),
+            seats=resolver.seats(space),
+            pins={},
+            fresh=fresh,
+            requests=0,
+            notices=tuple(notices),
+        )
+        draft = as_deployed(_with_pins(store, draft))
+        if (tuned := with_tuned(store, draft)) != draft:
+            draft = _with_pins(store, tuned)
+        draft = with_priors(store, with_starts(store, draft))
+        refuse_quotations(store, draft)
+        return budgeted(without_shown(store, without_quotations(store, draft)))
+
+
+def checked(store: Store, plan: Plan) -> Plan:
+    """The plan with its models pinned as they are now, once the policy and the bundles allow it."""
+    return without_quotations(store, _with_pins(store, plan))
+
+
+def _with_pins(store: Store, plan: Plan) -> Plan:
+    spec, models, notices = plan.spec, _models(plan), list(plan.notices)
+    # Before any endpoint is contacted, since the policy may not allow it.
+    endpoints = [*(model.endpoint or "" for model in models), *spec.endpoints]
+    corpora = list(plan.corpora.values())
+    policy = site_policy(store)
+    check_run(policy, spec, plan.evalsets, corpora, endpoints, datetime.now(UTC))
+    for manifest in plan.bundles:
+        if catalog.find(store.bundles, manifest.name, manifest.version) != manifest:
+            raise BadInput(f"{manifest.ref} has changed since the run was planned. Run the spec again.")
+        bundle_files.verify(store, manifest)
+    if both := plan.evalsets.keys() & plan.corpora.keys():
+        raise BadInput(f"{min(both)} is both a benchmark and a corpus, and its items cannot be its examples.")
+    # Workers that fetch from an object store are on other hosts, and report a broken sandbox themselves.
+    sandboxed = plan.patch or any(manifest.task == "code" for manifest in plan.evalsets.values())
+    if sandboxed and store.objects.folder:
+        from appliance.worker.sandbox.box import require_sandbox
+
+        require_sandbox()
+
+    pins = {
+        m.uri: pinned(m, spec.endpoints, policy.pools, grant(store), notices) for m in dict.fromkeys(models)
+    }
+    for candidate in (*plan.entrants, *([Candidate(model=plan.judge)] if plan.judge else [])):
+        check_abilities(candidate, pins[candidate.model.uri])
+    check_crew(store, plan, pins)
+    for name, seat in plan.crew.items():
+        check_abilities(Candidate(model=seat.model), pin := pins[seat.model.uri])
+        if name == "critic" and pin.capabilities and "vision" not in pin.capabilities:
+            raise BadInput(f'"{pin.name}" cannot see images. Set agents.vision to a model that can.')
+    for embedder in _embedders(plan):
+        if (able := pins[embedder.uri].capabilities) and "embedding" not in able:
+            raise BadInput(f'"{embedder.name}" cannot embed. Set embedding_model to one such as all-minilm.')
+    if plan.timed and len({endpoint for pin in pins.values() for endpoint in pin.endpoints}) > 1:
+        notices.append("Timings come from several endpoints, and compare only if their GPUs are alike.")
+    update = {"pins": pins, "slots": policy.slots_by_endpoint(), "notices": tuple(dict.fromkeys(notices))}
+    return plan.model_copy(update=update)
+
+
+def _evalset(store: Store, person: Person, benchmark: Benchmark, folder: Path) -> Manifest:
+    name, version = benchmark.id, benchmark.dataset_version
+    if benchmark.source == "public" and (
+        benchmark.reshaped or not catalog.exists(store.bundles, name, version)
+    ):
+        from appliance.registry.pull import beside, pull
+
+        files = benchmark.data_files and {
+            split: tuple(beside(folder, path) for path in paths)
+            for split, paths in benchmark.data_files.items()
+        }
+        return pull(store, person, name, version=version, data_files=files, num_fewshot=benchmark.num_fewshot)
+    manifest = catalog.find(store.bundles, name, version)
+    if manifest.kind != "evalset":
+        raise BadInput(f"{manifest.ref} is a corpus. A benchmark comes from `appliance evalset import`.")
+    if benchmark.source == "public" and not manifest.public:
+        raise BadInput(f"{manifest.ref} is {manifest.data_classification}. Write source: internal for it.")
+    return manifest
+
+
+def _judge(spec: Spec, evalsets: Mapping[str, Manifest], resolver: Resolver) -> ModelRef | None:
+    judged = [manifest.ref for manifest in evalsets.values() if manifest.task == "judge"]
+    if judged and not spec.judge:
+        raise BadInput(f"{judged[0]} is graded by a model. Name it in the spec, as judge: MODEL.")
+    return resolver.model(spec.judge) if judged and spec.judge else None
+
+
+def _embedders(plan: Plan) -> list[ModelRef]:
+    uses = (
+        plan.baseline.retrieval,
+        plan.change and plan.change.retrieval,
+        plan.space and plan.space.retrieval,
+    )
+    return [plan.embedder(retrieval) for retrieval in uses if retrieval]
+
+
+def _models(plan: Plan) -> Sequence[ModelRef]:
+    searched = (*plan.space.rivals, plan.space.rewriter) if plan.space else ()
+    named = (plan.baseline.model, plan.change and plan.change.model, plan.judge, *searched, *_embedders(plan))
+    return [model for model in (*named, *(seat.model for seat in plan.crew.values())) if model]

@@ -1,0 +1,1 @@
+"""From tallies to a sealed folder of results."""

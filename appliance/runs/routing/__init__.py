@@ -1,1 +1,0 @@
-"""A router's use cases: train, sweep and open for serving."""

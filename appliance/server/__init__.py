@@ -1,0 +1,1 @@
+"""What only a server does: supervising runs, and keeping track of workers."""

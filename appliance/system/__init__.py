@@ -1,0 +1,1 @@
+"""This machine: its files, folders and programs."""
