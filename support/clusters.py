@@ -8,14 +8,15 @@ import yaml
 from appliance.cluster.topology import description
 
 EXAMPLE = Path(__file__).parent.parent / "cluster.example.yaml"
+SMALL = EXAMPLE.with_name("cluster.small.example.yaml")
 KEY = "ssh-ed25519 AAAAC3NzaC1lZDI1NTE5AAAAIAcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcHBwcH ann@admin"
 
-_BASE = yaml.safe_load(EXAMPLE.read_text())
+_BASES = {path: yaml.safe_load(path.read_text()) for path in (EXAMPLE, SMALL)}
 
 
-def described(**changes):
+def described(base=EXAMPLE, **changes):
     """Mappings are merged into the example's, and None takes a key out."""
-    return _merged(_merged(_BASE, {"admin": {"ssh_keys": [KEY]}}), changes)
+    return _merged(_merged(_BASES[base], {"admin": {"ssh_keys": [KEY]}}), changes)
 
 
 def written(folder, **changes):

@@ -1,19 +1,20 @@
-"""fakepve, which checks each call against Proxmox's API schema, as a node fit for the example."""
+"""A Proxmox server as a node that is fit for the example."""
 
 import pytest
-from fakepve import FakePve
-from fakepve.server import ok
+from fakepve.certs import make_cert
 
 from appliance.cluster.proxmox import api, images, template
 from appliance.cluster.proxmox.readiness import PRIVILEGES
 from support.clusters import cluster
+from support.proxmox_server import GIB, NETWORK, PCI, serving
 
-GIB = 1024**3
 TOKEN = "appliance@pve!admin"
 
 
-def card(address, group):
-    return {"id": address, "class": "0x030000", "vendor": "0x10de", "device": "0x2684", "iommugroup": group}
+def card(address, group, **changes):
+    """An RTX 4090, unless changed."""
+    ids = {"vendor": "0x10de", "device": "0x2684", "subsystem_vendor": "0x1043", "subsystem_device": "0x889d"}
+    return {"id": address, "class": "0x030000", **ids, "iommugroup": group} | changes
 
 
 def port(name, kind="bridge", cidr=None, **more):
@@ -24,12 +25,24 @@ def port(name, kind="bridge", cidr=None, **more):
 def add_node(pve, number):
     name = f"pve{number}"
     pve.add_node(name)
-    pve.answers["/nodes/{node}/hardware/pci", name] = [card(f"0000:{n}1:00.0", n) for n in (0, 4, 8)]
-    pve.answers["/nodes/{node}/network", name] = [
+    pve.answers[PCI, name] = [card(f"0000:{n}1:00.0", n) for n in (0, 4, 8)]
+    pve.answers[NETWORK, name] = [
         port("eno1", "eth"),
         port("eno2", "eth"),
         port("vmbr0", bridge_ports="eno1", bridge_vlan_aware=1, bridge_vids="2-4094"),
         port("vmbr0.10", "vlan", f"10.10.0.{10 + number}/24"),
+    ]
+
+
+def install_small_node(pve):
+    """In place of the others: one GPU, 48 GiB, and what the installer makes of one port and a 500 GB disk."""
+    pve.nodes = {"pve": {"online": True}}
+    pve.size = {"maxcpu": 8, "mem": 3 * GIB, "maxmem": 47 * GIB}
+    pve.storages["local-lvm"]["avail"] = 337 * GIB
+    pve.answers[PCI, "pve"] = [card("0000:01:00.0", 14)]
+    pve.answers[NETWORK, "pve"] = [
+        port("eno1", "eth"),
+        port("vmbr0", cidr="192.168.1.5/24", bridge_ports="eno1"),
     ]
 
 
@@ -48,50 +61,28 @@ def connected(pve):
     return api.Proxmox(cluster(proxmox=reaching(pve)))
 
 
-async def _upload(self, request):
-    """fakepve's own takes no disk image, though the schema does."""
-    form = dict(await request.post())
-    *fields, last = form
-    assert last == "filename"
-    self._verify(request, {key: form[key] for key in fields} | {"filename": form[last].filename})
-    content = form[last].file.read()
-    form[last].file.close()
-    self.uploads[form[last].filename] = content
-    self.store_file(request.match_info["storage"], form[last].filename, len(content), form["content"])
-    return ok(None)
+def admit(server, certificate):
+    """Gives a token just the documented privileges, and returns the variables with which to use it."""
+    server.storages["local"]["content"] += ",import"
+    server.storages["local-lvm"]["avail"] = 2000 * GIB
+    server.apitokens[TOKEN] = "secret"
+    server.grant("appliance@pve", "/", *PRIVILEGES)
+    return {api.TOKEN_VARIABLE: f"{TOKEN}=secret", "SSL_CERT_FILE": certificate, "no_proxy": "127.0.0.1"}
+
+
+@pytest.fixture(scope="session")
+def pve_certificate(tmp_path_factory):
+    """Its file and its key's."""
+    return make_cert(str(tmp_path_factory.mktemp("pve")))[:2]
 
 
 @pytest.fixture
-def pve(request, monkeypatch, fakepve_cafile):
-    """Its token has just the documented privileges. `answers` replace the made-up ones, by path and node."""
-    monkeypatch.setattr(FakePve, "_upload", _upload)
-    monkeypatch.setattr(FakePve, "_read_body", _unless_upload(FakePve._read_body))
-    server = request.getfixturevalue("fakepve")
-    server.answers, server.uploads, made_up = {("/cluster/mapping/pci", None): []}, {}, server.synthesise
-
-    async def answer(match, method, info, user, values):
-        known = server.answers.get((match.template, values.get("node")))
-        return await made_up(match, method, info, user, values) if known is None else known
-
-    server.synthesise = answer
-    server.size = {"maxcpu": 32, "mem": 4 * GIB, "maxmem": 256 * GIB}
-    server._node_stats = lambda online: server.size if online else {}
-    server.storages["local"]["content"] += ",import"
-    server.storages["local-lvm"]["avail"] = 2000 * GIB
-    add_node(server, 1)
-    server.apitokens[TOKEN] = "secret"
-    server.grant("appliance@pve", "/", *PRIVILEGES)
-    monkeypatch.setenv(api.TOKEN_VARIABLE, f"{TOKEN}=secret")
-    monkeypatch.setenv("SSL_CERT_FILE", fakepve_cafile)
-    monkeypatch.setenv("no_proxy", "127.0.0.1")
-    return server
-
-
-def _unless_upload(read_body):
-    async def read(self, request):
-        return b"" if request.content_type == "multipart/form-data" else await read_body(self, request)
-
-    return read
+def pve(monkeypatch, pve_certificate):
+    with serving(*pve_certificate) as server:
+        add_node(server, 1)
+        for name, value in admit(server, pve_certificate[0]).items():
+            monkeypatch.setenv(name, value)
+        yield server
 
 
 @pytest.fixture

@@ -33,14 +33,20 @@ class _Proxmox(pulumi.runtime.Mocks):
     def call(self, args):
         assert args.token == "proxmoxve:hardware/getPci:getPci"
         assert args.provider
+        assert args.args["pciClassBlacklists"] == []
         card = {
+            "class": "0x030000",
+            "deviceName": "",
             "vendor": "0x10de",
             "device": "0x2684",
             "subsystemVendor": "0x1043",
             "subsystemDevice": "0x889d",
         }
         groups = {"0000:01:00.0": 14, "0000:41:00.0": 27, "0000:81:00.0": 0, "0000:c1:00.0": -1}
-        return {"devices": [card | {"id": at, "iommuGroup": n, "mdev": False} for at, n in groups.items()]}
+        devices = [card | {"id": at, "iommuGroup": n, "mdev": False} for at, n in groups.items()]
+        shared = {"id": "0000:05:00.0", "iommuGroup": 9}
+        network = shared | {"id": "0000:06:00.0", "class": "0x020000", "deviceName": "RTL8125"}
+        return {"devices": [*devices, card | shared, card | network]}
 
 
 class _Monitor(MockMonitor):

@@ -88,11 +88,11 @@ def template(
 
 @app.command()
 def paths(as_json: AsJson = False) -> None:
-    """Show where this install keeps the example file, the Pulumi program, the playbooks and the roles."""
-    from appliance.system.assets import EXAMPLE, asset
+    """Show where this install keeps the example files, the Pulumi program, the playbooks and the roles."""
+    from appliance.system.assets import EXAMPLE, SMALL_EXAMPLE, asset
 
     found = {name: str(asset(name)) for name in ("infra", "playbooks", "roles")}
-    found["example"] = str(asset(EXAMPLE))
+    found |= {"example": str(asset(EXAMPLE)), "small_example": str(asset(SMALL_EXAMPLE))}
     if as_json:
         show_json(found)
         return
@@ -158,7 +158,7 @@ def _show_routing(cluster: "Cluster", planned: "Overview") -> None:
     for rule in planned.router_rules:
         sandbox = str(cluster.network.sandbox.subnet)
         source = sandbox if rule.source == "worker" else _listed(rule.source_networks)
-        named = {"worker": sandbox, "internet": "all outside the four zones"}
+        named = {"worker": sandbox, "internet": "all but the zones and the nodes"}
         target = named.get(rule.target) or _listed(rule.target_networks)
         ports = ",".join(map(str, rule.ports))
         rows.append((f"{rule.source} to {rule.target}", rule.protocol, ports, source, target))

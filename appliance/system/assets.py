@@ -5,6 +5,7 @@ from pathlib import Path
 from appliance.schema.errors import ApplianceError
 
 EXAMPLE = "cluster.example.yaml"
+SMALL_EXAMPLE = "cluster.small.example.yaml"
 
 _PACKAGE = Path(__file__).resolve().parents[1]
 

@@ -50,25 +50,25 @@ def resolvers(cluster: Cluster, host: Host) -> list[str]:
 def declare(cluster: Cluster, options: pulumi.ResourceOptions) -> list[pulumi.Resource]:
     """What the nodes lack. A guest's VLAN needs no more than a tag on a bridge that is VLAN aware."""
     bridge, network = cluster.proxmox.bridge, cluster.network
-    vlans = {network.management.vlan, *(network.segment(zone).vlan for zone in GUEST_ZONES)}
+    vlans = {segment.vlan for segment in network.zones.values()}
     if network.uplink and network.uplink.vlan and network.uplink.bridge in (None, bridge):
         vlans.add(network.uplink.vlan)
     made: list[pulumi.Resource] = []
     for node in cluster.proxmox.nodes:
         # Deleting these could cut off the very API through which it is done.
         guarded = options.merge(pulumi.ResourceOptions(protect=cluster.proxmox.add_management_vlan))
-        if node.trunk:
+        if node.trunk or cluster.proxmox.private_bridge:
             trunk = linux.BridgeArgs(
                 node_name=node.name,
                 name=bridge,
-                ports=[node.trunk],
+                ports=[node.trunk] if node.trunk else None,
                 vlan_aware=True,
                 vids=" ".join(map(str, sorted(vlans))),
                 comment=f"{cluster.name}: zones",
             )
             made.append(linux.Bridge(f"bridge-{node.name}", trunk, guarded))
             guarded = guarded.merge(pulumi.ResourceOptions(depends_on=made[-1:]))
-        if cluster.proxmox.add_management_vlan:
+        if network.management and cluster.proxmox.add_management_vlan:
             management = linux.VlanArgs(
                 node_name=node.name,
                 name=f"{bridge}.{network.management.vlan}",

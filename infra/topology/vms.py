@@ -4,7 +4,8 @@ import pulumi
 import pulumi_proxmoxve as proxmox
 from pulumi_proxmoxve import hardware
 
-from appliance.cluster.topology.hosts import DOMAIN, Host, template_ids
+from appliance.cluster.proxmox import passthrough
+from appliance.cluster.topology.hosts import DOMAIN, Host, hosts, template_ids
 from appliance.cluster.topology.schema import Cluster
 
 from .network import legs, resolvers
@@ -58,7 +59,11 @@ def declare(cluster: Cluster, host: Host, options: pulumi.ResourceOptions) -> pr
         # An API token may pass a device through only by way of a mapping.
         hostpcis=[
             proxmox.VmLegacyHostpciArgs(
-                device=f"hostpci{slot}", mapping=_mapping(cluster, host, slot, options).name, pcie=True
+                device=f"hostpci{slot}",
+                mapping=_mapping(cluster, host, slot, options).name,
+                pcie=True,
+                # Proxmox's default. Left out, the provider would switch it off.
+                rombar=True,
             )
             for slot in range(len(host.gpus))
         ],
@@ -95,10 +100,15 @@ def _mapping(
     node, path = host.node, host.gpus[slot]
 
     def find(listed: hardware.GetPciResult) -> hardware.outputs.GetPciDeviceResult:
-        device = next((one for one in listed.devices if one.id in (path, f"{path}.0")), None)
-        if device is None or device.iommu_group < 0:
-            raise pulumi.RunError(f"{node} cannot pass {path} through. Run `appliance cluster preflight`.")
-        return device
+        users = {gpu: other.name for other in hosts(cluster) if other.node == node for gpu in other.gpus}
+        devices = [
+            passthrough.Device(one.id, one.class_, one.vendor, one.device, one.iommu_group, one.device_name)
+            for one in listed.devices
+        ]
+        # Preflight is optional, and the node would lose a device at the VM's first start.
+        if obstacle := next(passthrough.obstacles(node, users, devices), None):
+            raise pulumi.RunError(f"{obstacle.problem} {obstacle.fix}")
+        return next(one for one in listed.devices if one.id in (path, f"{path}.0"))
 
     def entry(device: hardware.outputs.GetPciDeviceResult) -> hardware.mapping.PciMapArgs:
         subsystem = device.subsystem_vendor and f"{device.subsystem_vendor}:{device.subsystem_device}"
@@ -111,7 +121,7 @@ def _mapping(
         )
 
     asking = pulumi.InvokeOptions(provider=options.provider)
-    device = hardware.get_pci_output(node_name=node, opts=asking).apply(find)
+    device = hardware.get_pci_output(node_name=node, pci_class_blacklists=[], opts=asking).apply(find)
     arguments = hardware.mapping.PciArgs(
         name=f"{cluster.name}-{host.name}-gpu{slot}",
         maps=[device.apply(entry)],

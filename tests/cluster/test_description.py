@@ -7,7 +7,7 @@ import pytest
 from appliance.cluster.topology import description
 from appliance.cluster.topology.hosts import hosts, hosts_of
 from appliance.schema.errors import BadInput
-from support.clusters import EXAMPLE, KEY, cluster, described, nodes, written
+from support.clusters import EXAMPLE, KEY, SMALL, cluster, described, nodes, written
 
 GPU = "0000:01:00"
 
@@ -113,6 +113,20 @@ def test_the_examples_commented_keys_are_valid_too():
         ({"ui": {"flowise_user": "{{ x }}"}}, "ui.flowise_user: give a name"),
         ({"operators": []}, "operators: this list must have at least 1 item, not 0"),
         ({"wokers": 4}, 'Did you mean "workers"'),
+        ({"network": {"management": {"subnet": "192.168.1.0/24"}}}, "leave network.management out"),
+        ({"network": {"management": None}}, "proxmox.bridge: vmbr0 also carries your LAN"),
+        ({"base": SMALL, "proxmox": {"bridge": "vmbr0"}}, "network.uplink.bridge: vmbr0 is to have no port"),
+        ({"base": SMALL, "proxmox": {"nodes": nodes(2)}}, "proxmox.private_bridge: .* one node"),
+        ({"base": SMALL, "proxmox": {"add_management_vlan": True}}, "there is no network.management"),
+        (
+            {"base": SMALL, "network": {"model": {"subnet": "192.168.1.0/24"}}},
+            "192.168.1.5 is in network.model",
+        ),
+        ({"base": SMALL, "network": {"dns": ["192.168.1.5"]}}, r"network.dns\[0\]: .* is a Proxmox node"),
+        (
+            {"base": SMALL, "network": {"uplink": {"address": "192.168.1.5/24"}}},
+            "uplink.address: another host",
+        ),
         ({"format": 2}, "reads format 1"),
     ],
 )

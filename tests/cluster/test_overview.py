@@ -48,7 +48,7 @@ def test_a_users_own_router_gets_its_addresses_and_rules(tmp_path):
 
     assert "10.40.0.1/24 on VLAN 40 (sandbox)" in shown
     assert "worker to queue tcp 5671 10.40.0.0/24 10.20.0.13" in shown
-    assert "mirror to internet tcp 80,443 10.20.0.11 all outside the four zones" in shown
+    assert "mirror to internet tcp 80,443 10.20.0.11 all but the zones and the nodes" in shown
     assert not any(line.startswith(("router lxc", "orchestrator to queue")) for line in shown)
 
 

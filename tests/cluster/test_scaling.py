@@ -283,7 +283,8 @@ def test_recycling_swaps_the_disk_once_the_job_has_ended(world, monkeypatch):
         "enrol",
         "undrain worker-02",
     ]
-    assert vm.config["scsi0"].startswith("local-lvm:0,import-from=local-lvm:base-4201-disk-0,")
+    assert any(b"import-from%3Dlocal-lvm%3Abase-4201-disk-0" in body for _, _, body in world.pve.requests)
+    assert vm.config["scsi0"].endswith("size=16G")
     assert "backup=0" in vm.config["scsi0"]
     assert (vm.status, unquote(vm.config["sshkeys"])) == ("running", KEY)
     changes = [

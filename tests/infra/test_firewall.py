@@ -11,7 +11,7 @@ from hypothesis import strategies as st
 from appliance.cluster.topology.flows import flows
 from appliance.cluster.topology.hosts import GUEST_ZONES, hosts
 from appliance.cluster.topology.overview import overview
-from support.clusters import cluster, nodes
+from support.clusters import SMALL, cluster, nodes
 from support.fake_proxmox import connected
 from support.proxmox_firewall import ANY, MANAGEMENT, Firewall, both
 from support.pulumi_mocks import resources
@@ -32,7 +32,8 @@ class Network:
         network = described.network
         self.ends = [End(host.name, host.address, frozenset({host.name})) for host in hosts(described)]
         self.ends += [
-            End(node.name, node.address, frozenset({"proxmox"})) for node in described.proxmox.nodes
+            End(node.name, node.address, self._parties(node.address) - {"internet"} | {"proxmox"})
+            for node in described.proxmox.nodes
         ]
         outsiders = {described.admin.address, *network.dns, *network.time}
         outsiders |= {described.webhook.address} if described.webhook else set()
@@ -49,7 +50,7 @@ class Network:
             "site-dns": address in described.network.dns,
             "site-time": address in described.network.time,
             "webhook": described.webhook and address == described.webhook.address,
-            "internet": address not in described.network.management.subnet,
+            "internet": not any(address in one.subnet for one in described.network.zones.values()),
         }
         return frozenset(party for party, member in belongs.items() if member)
 
@@ -129,6 +130,7 @@ def descriptions(draw):
 @settings(max_examples=8)
 @given(descriptions())
 @example({})
+@example({"base": SMALL})
 @example({"webhook": {"url": "https://hook:8443/x", "address": "192.168.7.7"}})
 def test_the_rules_allow_exactly_the_flow_table(changes):
     network = Network(cluster(**changes))

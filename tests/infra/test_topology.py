@@ -10,7 +10,7 @@ import pytest
 from appliance.cluster.proxmox.stack import targets
 from appliance.schema.errors import BadInput
 from appliance.system.assets import asset
-from support.clusters import KEY, cluster, nodes, written
+from support.clusters import KEY, SMALL, cluster, nodes, written
 from support.pulumi_mocks import name_of, resources
 
 CONTAINERS = {"router", "ui-gateway", "orchestrator", "queue", "registry", "vector", "mirror", "papers"}
@@ -118,7 +118,7 @@ def test_vms_stay_out_of_backups_and_need_no_agent_snippet_or_upgrade(example):
 
 def test_each_gpu_goes_to_its_own_vm_by_a_complete_mapping(example):
     assert example["ollama-02"].inputs["hostpcis"] == [
-        {"device": "hostpci0", "mapping": "mas-ollama-02-gpu0", "pcie": True}
+        {"device": "hostpci0", "mapping": "mas-ollama-02-gpu0", "pcie": True, "rombar": True}
     ]
     assert example["ollama-02-gpu0"].inputs["maps"] == [
         {
@@ -140,9 +140,26 @@ def test_an_ollama_host_may_have_two_gpus_or_none_or_be_adopted():
     assert not any(name.startswith("ollama-03") for name in made)
 
 
-def test_a_gpu_without_an_iommu_stops_the_program():
-    with pytest.raises(pulumi.RunError, match="pve1 cannot pass 0000:c1:00 through"):
-        resources(cluster(proxmox={"nodes": nodes(1, ["c1:00"])}))
+@pytest.mark.parametrize(
+    ("gpu", "message"),
+    [("c1:00", "The IOMMU of pve1 is off"), ("05:00", r"lose the network card 0000:06:00.0 \(RTL8125\)")],
+)
+def test_a_gpu_that_cannot_be_passed_through_safely_stops_the_program(gpu, message):
+    with pytest.raises(pulumi.RunError, match=message):
+        resources(cluster(proxmox={"nodes": nodes(1, [gpu])}))
+
+
+def test_the_small_examples_zones_are_on_a_bridge_that_only_the_router_leaves():
+    made = resources(cluster(base=SMALL))
+    guests = of_kind(made, "ContainerLegacy") | of_kind(made, "VmLegacy")
+    legs = {
+        (name, nic["bridge"], nic.get("vlanId"))
+        for name, one in guests.items()
+        for nic in one.inputs.get("networkDevices") or one.inputs["networkInterfaces"]
+    }
+
+    assert not {"ports", "address"} & made["bridge-pve"].inputs.keys()
+    assert {leg for leg in legs if leg[1] != "vmbr1" or not leg[2]} == {("router", "vmbr0", None)}
 
 
 def test_no_guest_is_on_management_and_only_the_mirror_has_a_resolver(example):

@@ -48,6 +48,8 @@ class Proxmox:
             )
         try:
             from proxmoxer import ProxmoxAPI
+
+            from appliance.cluster.proxmox.tls import ProxmoxAdapter
         except ImportError:
             raise missing_extra("infra", "Proxmox") from None
         # The same authorities as Pulumi's provider trusts: the system's, or those in SSL_CERT_FILE.
@@ -65,6 +67,8 @@ class Proxmox:
             verify_ssl=trust,
             timeout=_REPLY_SECONDS,
         )
+        if trust:
+            self._api._store["session"].mount("https://", ProxmoxAdapter())
 
     def get(self, path: str, /, **query: Any) -> Any:
         return self._send("get", path, query)
@@ -110,6 +114,8 @@ class Proxmox:
     def _send(self, method: str, path: str, values: dict[str, Any]) -> Any:
         from proxmoxer import ResourceException
 
+        from appliance.cluster.proxmox.tls import refusal
+
         try:
             return getattr(self._api(path), method)(**values)
         except ResourceException as error:
@@ -121,11 +127,8 @@ class Proxmox:
                 "`appliance cluster preflight` looks for the cause."
             ) from None
         except OSError as error:
-            if "CERTIFICATE_VERIFY_FAILED" in str(error):
-                raise ApplianceError(
-                    f"The certificate of {self._url} is not trusted. Add the node's "
-                    "/etc/pve/pve-root-ca.pem to this machine's authorities, or name it in SSL_CERT_FILE."
-                ) from None
+            if reason := refusal(error):
+                raise ApplianceError(f"The certificate of {self._url} {reason}") from None
             raise ApplianceError(
                 f"Proxmox does not answer at {self._url} ({type(error).__name__}). Check that it runs, "
                 "and proxmox.endpoint or the first node's address."

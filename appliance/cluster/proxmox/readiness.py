@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from typing import Any
 
-from appliance.cluster.proxmox import images, template
+from appliance.cluster.proxmox import images, passthrough, template
 from appliance.cluster.proxmox.survey import Obstacle, Survey, settings
 from appliance.cluster.topology.conflicts import same_gpu
 from appliance.cluster.topology.hosts import GUEST_ZONES, builder_id, hosts, template_ids
@@ -57,7 +57,8 @@ def nodes(survey: Survey) -> Iterator[Obstacle]:
         elif not survey.cluster.proxmox.add_management_vlan and not any(
             one.get("address") == str(node.address) for one in survey.interfaces(node.name).values()
         ):
-            fix = f"Correct proxmox.nodes[{place}].address, or set proxmox.add_management_vlan."
+            other = ", or set proxmox.add_management_vlan" if survey.cluster.network.management else ""
+            fix = f"Correct proxmox.nodes[{place}].address{other}."
             yield Obstacle(f"{node.name} does not have the address {node.address}.", fix)
 
 
@@ -83,8 +84,8 @@ def bridge(survey: Survey) -> Iterator[Obstacle]:
     name = cluster.proxmox.bridge
     for node in survey.nodes:
         interfaces = survey.interfaces(node.name)
-        if node.trunk:
-            yield from _trunk(survey, node, interfaces)
+        if node.trunk or cluster.proxmox.private_bridge:
+            yield from _new_bridge(survey, node, interfaces)
         elif name not in interfaces:
             yield Obstacle(f"{node.name} has no bridge {name}.", "Correct proxmox.bridge, or name a trunk.")
         elif interfaces[name]["type"] == "bridge" and not interfaces[name].get("bridge_vlan_aware"):
@@ -100,12 +101,14 @@ def bridge(survey: Survey) -> Iterator[Obstacle]:
             yield Obstacle(f"{node.name} has no bridge {uplink.bridge}.", "Correct network.uplink.bridge.")
 
 
-def _trunk(survey: Survey, node: Node, interfaces: dict[str, dict[str, Any]]) -> Iterator[Obstacle]:
+def _new_bridge(survey: Survey, node: Node, interfaces: dict[str, dict[str, Any]]) -> Iterator[Obstacle]:
     name = survey.cluster.proxmox.bridge
     if name in interfaces:
         if not interfaces[name].get("comments", "").startswith(f"{survey.cluster.name}:"):
-            fix = "Give proxmox.bridge a new name, or leave the nodes' trunk out."
+            fix = "Give proxmox.bridge a new name. To use that bridge, leave trunk and private_bridge out."
             yield Obstacle(f"{node.name} already has a bridge {name}.", fix)
+    elif not node.trunk:
+        return
     elif node.trunk not in interfaces:
         yield Obstacle(f"{node.name} has no port {node.trunk}.", f"Its ports are {', '.join(interfaces)}.")
     elif interfaces[node.trunk].get("address") or any(
@@ -118,25 +121,18 @@ def _trunk(survey: Survey, node: Node, interfaces: dict[str, dict[str, Any]]) ->
 def gpus(survey: Survey) -> Iterator[Obstacle]:
     for node in survey.nodes:
         wanted = {gpu: host.name for host in survey.hosts_on(node) for gpu in host.gpus}
-        listed = {one["id"]: one for one in survey.get(f"nodes/{node.name}/hardware/pci")} if wanted else {}
-        groups: dict[int, str] = {}
-        for gpu, user in wanted.items():
-            device = listed.get(gpu) or listed.get(f"{gpu}.0")
-            if not device or not device["class"].startswith(("0x03", "0x12")):
-                cards = [name for name, one in listed.items() if one["class"].startswith(("0x03", "0x12"))]
-                fix = f"Correct the node's gpus. It has {', '.join(cards) or 'none'}."
-                yield Obstacle(f"{node.name} has no GPU at {gpu}.", fix)
-            elif device["iommugroup"] < 0:
-                fix = "Switch VT-d or AMD-Vi on in its firmware, and restart it."
-                yield Obstacle(f"The IOMMU of {node.name} is off.", fix)
-            elif groups.setdefault(device["iommugroup"], user) != user:
-                yield Obstacle(
-                    f"The GPUs of {groups[device['iommugroup']]} and {user} share an IOMMU group.",
-                    "Give both to one Ollama host, or move a card to another slot.",
-                )
+        if wanted:
+            # By default Proxmox leaves some classes out, though it takes them from the node too.
+            listed = survey.proxmox.get(f"nodes/{node.name}/hardware/pci", **{"pci-class-blacklist": ""})
+            yield from passthrough.obstacles(node.name, wanted, [_device(one) for one in listed])
         for name, address in _passed_through(survey, node) if wanted else ():
             for gpu in (gpu for gpu in wanted if same_gpu(gpu, address)):
                 yield Obstacle(f"{gpu} on {node.name} belongs to {name}.", "Take it from that VM.")
+
+
+def _device(listed: dict[str, Any]) -> passthrough.Device:
+    fields = (listed[key] for key in ("id", "class", "vendor", "device", "iommugroup"))
+    return passthrough.Device._make((*fields, listed.get("device_name", "")))
 
 
 def _passed_through(survey: Survey, node: Node) -> Iterator[tuple[str, str]]:

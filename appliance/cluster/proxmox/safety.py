@@ -72,7 +72,8 @@ def _uplink(survey: Survey) -> Iterator[Obstacle]:
         return
     bridge = uplink.bridge or cluster.proxmox.bridge
     address = _addresses(survey, node).get(bridge)
-    if address and address.ip in cluster.network.management.subnet:
+    management = cluster.network.management
+    if address and management and address.ip in management.subnet:
         problem = f"Management is untagged on {bridge}, so the router's uplink would be on it."
         yield Obstacle(problem, "Set network.uplink.vlan or network.uplink.bridge.")
     elif bridge == cluster.proxmox.bridge:

@@ -3,7 +3,6 @@
 from collections.abc import Iterable, Iterator
 from ipaddress import IPv4Address, IPv4Network
 from itertools import combinations
-from typing import get_args
 
 from appliance.cluster.topology.flows import PORTS
 from appliance.cluster.topology.hosts import (
@@ -20,16 +19,15 @@ from appliance.cluster.topology.schema import MAX_OLLAMA_HOSTS, MAX_WORKERS, Clu
 from appliance.schema.documents import near_miss
 from appliance.schema.grant import full_name
 
-ZONES: tuple[Zone, ...] = get_args(Zone)
-
 _CONTAINERS = 7
 _SMALLEST_VM_DISK_GB = 4
+_FLAT = "If the nodes are in your own LAN, leave network.management out, as cluster.small.example.yaml does."
 
 
 def conflicts(cluster: Cluster) -> list[str]:
     """Empty for a sound cluster."""
     # Hosts have addresses and ids only once these first checks pass.
-    first = [*_zones(cluster), *_room(cluster), *_nodes(cluster), *_ollamas(cluster)]
+    first = [*_zones(cluster), *_room(cluster), *_nodes(cluster), *_bridge(cluster), *_ollamas(cluster)]
     return first or [*_uplink(cluster), *_outsiders(cluster), *_ids(cluster), *_guests(cluster)]
 
 
@@ -48,14 +46,14 @@ def _repeats(keyed: Iterable[tuple[str, object]], fix: str) -> Iterator[str]:
 
 def _zones(cluster: Cluster) -> Iterator[str]:
     network = cluster.network
-    for one, other in combinations(ZONES, 2):
+    for one, other in combinations(network.zones, 2):
         first, second = network.segment(one).subnet, network.segment(other).subnet
         if first.overlaps(second):
             yield (
                 f"network.{other}.subnet: {second} overlaps network.{one}.subnet, {first}. "
                 "Give each zone a subnet of its own."
             )
-    vlans = [(f"network.{zone}.vlan", network.segment(zone).vlan) for zone in ZONES]
+    vlans = [(f"network.{zone}.vlan", segment.vlan) for zone, segment in network.zones.items()]
     if network.uplink and network.uplink.vlan:
         vlans.append(("network.uplink.vlan", network.uplink.vlan))
     yield from _repeats(vlans, "Give each a VLAN of its own.")
@@ -88,18 +86,46 @@ def _nodes(cluster: Cluster) -> Iterator[str]:
     nodes = {f"proxmox.nodes[{place}]": node for place, node in enumerate(cluster.proxmox.nodes)}
     yield from _repeats(((f"{key}.name", node.name) for key, node in nodes.items()), "List a node once.")
     yield from _repeats(((f"{key}.address", node.address) for key, node in nodes.items()), "Correct one.")
-    management = cluster.network.management.subnet
+    management = cluster.network.management
+    if cluster.proxmox.add_management_vlan and not management:
+        yield "proxmox.add_management_vlan: there is no network.management. Add it, or leave this out."
     for key, node in nodes.items():
-        if node.address not in management:
+        if not management:
+            for zone in (
+                zone for zone in GUEST_ZONES if node.address in cluster.network.segment(zone).subnet
+            ):
+                yield f"{key}.address: {node.address} is in network.{zone}.subnet. Give the zone another."
+        elif node.address not in management.subnet:
             yield (
-                f"{key}.address: {node.address} is outside network.management.subnet, {management}. "
-                "Give the node's address there."
+                f"{key}.address: {node.address} is outside network.management.subnet, {management.subnet}. "
+                f"Give the node's address there. {_FLAT}"
             )
         for one, other in combinations(node.gpus, 2):
             if same_gpu(one, other):
                 yield f"{key}.gpus: {other} is listed twice. A GPU belongs to one VM, so list it once."
         if not node.trunk and any(other.trunk for other in nodes.values()):
             yield f"{key}.trunk: another node has a trunk, so each needs one. Name this node's free port."
+
+
+def _bridge(cluster: Cluster) -> Iterator[str]:
+    proxmox, uplink = cluster.proxmox, cluster.network.uplink
+    shared = uplink and uplink.bridge in (None, proxmox.bridge)
+    if proxmox.private_bridge:
+        if len(proxmox.nodes) > 1 or proxmox.nodes[0].trunk or proxmox.add_management_vlan or not uplink:
+            yield (
+                "proxmox.private_bridge: nothing outside the node can reach such a bridge. It is for one "
+                "node with the router guest, and with no trunk and no add_management_vlan."
+            )
+        elif shared:
+            yield (
+                f"network.uplink.bridge: {proxmox.bridge} is to have no port. Name the bridge of your LAN "
+                "here, such as vmbr0, and give proxmox.bridge a new name."
+            )
+    elif uplink and shared and not uplink.vlan and not cluster.network.management:
+        yield (
+            f"proxmox.bridge: {proxmox.bridge} also carries your LAN, where any machine could tag frames for "
+            "the zones. Give the zones a bridge of their own, as cluster.small.example.yaml does."
+        )
 
 
 def _ollamas(cluster: Cluster) -> Iterator[str]:
@@ -140,20 +166,22 @@ def _uplink(cluster: Cluster) -> Iterator[str]:
         yield "network.uplink: only the router guest has one. Leave it out, or set network.router to guest."
     else:
         subnet, address = uplink.address.network, uplink.address.ip
-        yield from _outside(cluster, "network.uplink.address", subnet, ZONES)
+        yield from _outside(cluster, "network.uplink.address", subnet, network.zones)
         if uplink.gateway not in subnet or uplink.gateway == address:
             yield f"network.uplink.gateway: give the site's router, which is another address in {subnet}."
         if subnet.prefixlen < 31 and address in (subnet.network_address, subnet.broadcast_address):
             yield f"network.uplink.address: {address} is not a host's. Give a free address in {subnet}."
-        if address in (cluster.admin.address, *network.dns, *network.time):
+        nodes = (node.address for node in cluster.proxmox.nodes)
+        if address in (cluster.admin.address, *nodes, *network.dns, *network.time):
             yield f"network.uplink.address: another host of this file has {address}. Give a free address."
 
 
 def _outsiders(cluster: Cluster) -> Iterator[str]:
     admin = cluster.admin.address
-    yield from _outside(cluster, "admin.address", admin, GUEST_ZONES)
     if any(node.address == admin for node in cluster.proxmox.nodes):
         yield f"admin.address: {admin} is a Proxmox node. Give the machine on which you run these commands."
+    else:
+        yield from _outside(cluster, "admin.address", admin, GUEST_ZONES)
     for place, subnet in enumerate(cluster.proxmox.trusted):
         yield from _outside(cluster, f"proxmox.trusted[{place}]", subnet, GUEST_ZONES)
     network = cluster.network
@@ -163,22 +191,29 @@ def _outsiders(cluster: Cluster) -> Iterator[str]:
         "network.time": network.time,
     }
     if cluster.webhook:
-        yield from _outside(cluster, "webhook.address", cluster.webhook.address, ZONES)
+        yield from _outside(cluster, "webhook.address", cluster.webhook.address, network.zones)
     for key, members in lists.items():
         for place, member in enumerate(members):
-            yield from _outside(cluster, f"{key}[{place}]", member, ZONES)
+            yield from _outside(cluster, f"{key}[{place}]", member, network.zones)
 
 
 def _outside(
     cluster: Cluster, key: str, value: IPv4Address | IPv4Network, zones: Iterable[Zone]
 ) -> Iterator[str]:
     inside = [zone for zone in zones if IPv4Network(value).overlaps(cluster.network.segment(zone).subnet)]
-    if inside:
-        kept_for = "Proxmox" if inside[0] == "management" else "the cluster's guests"
+    if inside == ["management"]:
         yield (
-            f"{key}: {value} overlaps network.{inside[0]}.subnet, which is for {kept_for} alone. "
+            f"{key}: {value} overlaps network.management.subnet, which is for Proxmox alone. "
+            f"Give one outside it. {_FLAT}"
+        )
+    elif inside:
+        zone = next(zone for zone in inside if zone != "management")
+        yield (
+            f"{key}: {value} overlaps network.{zone}.subnet, which is for the cluster's guests alone. "
             "Give one outside the zones, or move the zone."
         )
+    elif isinstance(value, IPv4Address) and any(value == node.address for node in cluster.proxmox.nodes):
+        yield f"{key}: {value} is a Proxmox node, which no guest may reach. Give another machine."
 
 
 def _with_future_workers(cluster: Cluster) -> list[Host]:

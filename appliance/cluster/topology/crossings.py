@@ -29,7 +29,8 @@ def passages(cluster: Cluster) -> tuple[Passage, ...]:
 
 def sides(cluster: Cluster) -> dict[Party, Side]:
     """Where each party lives. One that is missing is outside."""
-    return {"proxmox": "management", **{host.role: host.zone for host in hosts(cluster)}}
+    nodes: Side = "management" if cluster.network.management else "outside"
+    return {"proxmox": nodes, **{host.role: host.zone for host in hosts(cluster)}}
 
 
 def crossings(cluster: Cluster) -> Iterator[tuple[Side, Side, Passage]]:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from appliance.cluster.topology.crossings import Side, passages
 from appliance.cluster.topology.flows import ROLES, Party
-from appliance.cluster.topology.hosts import GUEST_ZONES, gateway_of, hosts
+from appliance.cluster.topology.hosts import gateway_of, hosts
 from appliance.cluster.topology.schema import Cluster
 
 if TYPE_CHECKING:
@@ -34,13 +34,14 @@ def _bands(cluster: Cluster) -> Iterator[_Band]:
     more = f" +{len(operators) - 1}" if len(operators) > 1 else ""
     outside = [("admin", str(cluster.admin.address)), ("operators", f"{operators[0]}{more}")]
     outside += [] if network.air_gapped else [("internet", "for the mirror")]
+    nodes = [(node.name, str(node.address)) for node in cluster.proxmox.nodes]
+    outside += [] if network.management else nodes
     title = "your network, air-gapped" if network.air_gapped else "your network"
     yield _Band("outside", title, str(network.uplink.address.ip) if network.uplink else "", outside)
-    for zone in (*GUEST_ZONES, "management"):
-        segment = network.segment(zone)
+    for zone, segment in sorted(network.zones.items(), key=lambda one: one[0] == "management"):
         title = f"{zone}, VLAN {segment.vlan}, {segment.subnet}"
         if zone == "management":
-            members = [(node.name, str(node.address)) for node in cluster.proxmox.nodes]
+            members = nodes
         else:
             own = (host for host in hosts(cluster) if host.zone == zone and host.role != "router")
             members = [(host.name, str(host.address)) for host in own]
@@ -55,13 +56,14 @@ def _router_name(cluster: Cluster) -> str:
 
 def as_text(cluster: Cluster) -> str:
     lines, bands = [_router_name(cluster)], list(_bands(cluster))
+    last = [band for band in bands if band.router is not None][-1]
     for band in bands:
         names = "  ".join(name for name, _ in band.members)
         if band.router is None:
             lines += [f"{band.title} (no guest, and no flow but the admin's)", f"      {names}"]
         else:
             leg = f" (the router is {band.router})" if band.router else ""
-            lines += [f"  +-- {band.title}{leg}", f"  {' ' if band is bands[-2] else '|'}     {names}"]
+            lines += [f"  +-- {band.title}{leg}", f"  {' ' if band is last else '|'}     {names}"]
     return "\n".join(lines)
 
 

@@ -5,7 +5,7 @@ from ipaddress import IPv4Network, collapse_addresses
 from typing import Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
 
-from appliance.cluster.topology.hosts import GUEST_ZONES, hosts, hosts_of, ssh_address
+from appliance.cluster.topology.hosts import hosts, hosts_of, ssh_address
 from appliance.cluster.topology.schema import Cluster, Role
 from appliance.schema.base import Frozen
 
@@ -88,15 +88,17 @@ def networks(cluster: Cluster, party: Party) -> tuple[IPv4Network, ...]:
     """The addresses that stand for a party in a firewall.
 
     Workers are their whole zone but for its gateway, so that a new worker changes no other host's rules.
-    The internet is all that lies outside the four zones, but for the router itself.
+    The internet is all that lies outside the zones, but for the nodes and the router itself.
     """
     network = cluster.network
     match party:
         case "operators":
             return tuple(collapse_addresses(cluster.operators))
         case "internet":
-            zones = [network.management.subnet, *(network.segment(zone).subnet for zone in GUEST_ZONES)]
-            return _without(IPv4Network("0.0.0.0/0"), [*zones, *networks(cluster, "router")])
+            ours = [*networks(cluster, "proxmox"), *networks(cluster, "router")]
+            return _without(
+                IPv4Network("0.0.0.0/0"), [*(one.subnet for one in network.zones.values()), *ours]
+            )
         case "worker":
             subnet = network.sandbox.subnet
             return _without(subnet, [IPv4Network((subnet.network_address, 31))])

@@ -1,6 +1,6 @@
 """`cluster.yaml`: the one description of a cluster. It holds no secret."""
 
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
 from pydantic import Field, model_validator
@@ -57,7 +57,7 @@ class _Section(Frozen):
 class Node(_Section):
     name: Label
     address: Address
-    """In the management zone."""
+    """In the management zone, or in the site's own network if there is no such zone."""
     gpus: tuple[PciAddress, ...] = Field(default=(), max_length=64)
     trunk: Label | None = None
     """A free network port. If the nodes name one, the bridge is created on it. Otherwise it must exist."""
@@ -73,6 +73,8 @@ class Proxmox(_Section):
     image_storage: Label = "local"
     """For downloaded images and container templates."""
     bridge: Label = "vmbr0"
+    private_bridge: bool = False
+    """Create the bridge with no port, so that the zones never leave the one node."""
     add_management_vlan: bool = False
     """Give each node its address on the management VLAN, where it does not have it yet."""
     datacenter_firewall: Literal["manage", "keep"] = "manage"
@@ -109,7 +111,8 @@ class Uplink(_Section):
 
 
 class Network(_Section):
-    management: Segment
+    management: Segment | None = None
+    """Left out where the nodes are in the site's own network."""
     control: Segment
     model: Segment
     sandbox: Segment
@@ -121,9 +124,12 @@ class Network(_Section):
     """The site's time servers. With none, the mirror serves its own clock."""
     air_gapped: bool = False
 
+    @property
+    def zones(self) -> dict[Zone, Segment]:
+        return {zone: segment for zone in get_args(Zone) if (segment := getattr(self, zone))}
+
     def segment(self, zone: Zone) -> Segment:
-        found: Segment = getattr(self, zone)
-        return found
+        return self.zones[zone]
 
 
 class Admin(_Section):

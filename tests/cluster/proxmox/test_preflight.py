@@ -11,8 +11,9 @@ from appliance.cluster.proxmox.preflight import preflight
 from appliance.cluster.proxmox.readiness import PRIVILEGES
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.system.assets import asset
-from support.clusters import EXAMPLE, cluster, nodes, written
-from support.fake_proxmox import GIB, add_node, add_template, connected, port, reaching
+from support.clusters import EXAMPLE, SMALL, cluster, nodes, written
+from support.fake_proxmox import add_node, add_template, card, connected, install_small_node, port, reaching
+from support.proxmox_server import GIB
 
 NETWORK, PCI = ("/nodes/{node}/network", "pve1"), ("/nodes/{node}/hardware/pci", "pve1")
 OWN_ADDRESS = safety.own_address
@@ -80,6 +81,15 @@ def _guest_behind_its_node(host):
     _stranger(host, net0="virtio,bridge=vmbr9")
 
 
+def _beside_the_gpu(pci_class, name):
+    neighbour = card("0000:02:00.0", 0, device_name=name) | {"class": pci_class}
+    return lambda host: host.answers[PCI].append(neighbour)
+
+
+def _first_gpu(vendor, device, name=""):
+    return lambda host: host.answers[PCI][0].update(vendor=vendor, device=device, device_name=name)
+
+
 def _post(path, **values):
     return lambda host: connected(host).do("post", path, values)
 
@@ -110,6 +120,15 @@ def _post(path, **values):
         ),
         (lambda h: h.answers[PCI][1].update(iommugroup=0), "failed gpus: .* ollama-01 and ollama-02 share"),
         (lambda h: _stranger(h, hostpci0="01:00,pcie=1"), "failed gpus: 0000:01:00 on pve1 belongs to files"),
+        (
+            _beside_the_gpu("0x020000", "I225-V"),
+            r"failed gpus: pve1 would lose the network card .* \(I225-V\)",
+        ),
+        (_beside_the_gpu("0x010802", "PM9A1"), r"failed gpus: .* disk controller 0000:02:00.0 \(PM9A1\)"),
+        (_beside_the_gpu("0x050000", "Shared SRAM"), "failed gpus: .* lose the device .*Shared SRAM"),
+        (_first_gpu("0x1002", "0x744c", "Radeon RX 7900"), "failed gpus: .*Radeon RX 7900. is not NVIDIA's"),
+        (_first_gpu("0x10de", "0x102d", "Tesla K80"), "failed gpus: .*Tesla K80. is too old"),
+        (_first_gpu("0x10de", "0x3f00"), "failed gpus: .*10de:3f00. is too new"),
         (_mapped, "failed gpus: 0000:41:00 on pve1 belongs to files"),
         (lambda h: _stranger(h, 4102), "failed ids: The id of worker-02, 4102, .* proxmox.ids.worker-02"),
         (lambda h: _stranger(h, 4200), "failed ids: A template's id"),
@@ -139,6 +158,22 @@ def _post(path, **values):
 def test_each_fault_of_the_host_is_found_alone_with_its_fix(host, spoil, expected):
     spoil(host)
     only(expected, findings(host))
+
+
+@pytest.mark.parametrize("model", ["0x17fd", "0x1b38", "0x2b85"], ids=["Tesla M40", "Tesla P40", "RTX 5090"])
+def test_a_card_passes_with_its_sound_and_its_bridge_in_its_group(host, model):
+    host.answers[PCI][0]["device"] = model
+    host.answers[PCI] += [card("0000:01:00.1", 0) | {"class": "0x040300"}]
+    host.answers[PCI] += [card("0000:00:01.0", 0) | {"class": "0x060400"}]
+    assert findings(host) == ""
+
+
+def test_the_small_example_passes_on_a_node_as_its_installer_left_it(host):
+    install_small_node(host)
+    host.vm(4201).node = "pve"
+    small = cluster(base=SMALL, proxmox=reaching(host), workers=3)
+
+    assert [check for check in preflight(small) if check.status != "ok"] == []
 
 
 def test_faults_of_the_file_are_found(host):
