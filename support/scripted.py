@@ -38,13 +38,15 @@ def reply(text, **fields):
 class Scripted:
     """`script(request)` gives a reply's text, a whole body, or a pair of status and body.
 
-    With `seconds`, each chat request holds the server's one slot for that long.
+    With `seconds`, each chat request holds the server's one slot for that long. With `token` set, it acts as
+    a proxy that wants that one. `bearers` are the Authorization headers that it has seen.
     """
 
     def __init__(self, script=lambda request: "", models=("small", "large", "embedder"), seconds=0.0):
         self.script, self.seconds, self.version = script, seconds, "0.24.0"
         self.models = {name: {"digest": hashlib.sha256(name.encode()).hexdigest()} for name in models}
         self.chats, self.embeds, self.keep = [], [], True
+        self.token, self.bearers = None, set()
         self.port = free_port()
         self._slot, self._connections, self._server = threading.Lock(), set(), None
         self.start()
@@ -140,7 +142,10 @@ class _Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         request = json.loads(self.rfile.read(int(self.headers.get("Content-Length", 0))) or b"{}")
-        said = self.server.owner.answer(self.path, request)
+        owner, bearer = self.server.owner, self.headers.get("Authorization")
+        owner.bearers.add(bearer)
+        denied = owner.token and bearer != f"Bearer {owner.token}"
+        said = (401, {"error": f"{bearer} is not valid"}) if denied else owner.answer(self.path, request)
         status, body = said if isinstance(said, tuple) else (200, said)
         content = body if isinstance(body, bytes) else json.dumps(body).encode()
         self.send_response(status)

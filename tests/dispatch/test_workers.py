@@ -10,6 +10,8 @@ import pytest
 from appliance.dispatch.checking import authentic, fits
 from appliance.dispatch.local import LocalWorkers
 from appliance.dispatch.workers import Delivered, Lost
+from appliance.ollama import tokens
+from appliance.schema.failure import Failure
 from support.terminal import until
 
 
@@ -89,6 +91,19 @@ def test_each_job_ends_in_a_signed_result_or_a_loss_and_the_worker_goes_on(crew,
     assert crew.ending(job) == Lost(name, job.id)
     gate.set()
     assert runs_well() != first_key
+
+
+def test_a_worker_sends_the_token_that_its_own_machine_keeps(crew, errand, tmp_path, monkeypatch):
+    def failure():
+        crew.workers.send(crew.name, job := errand(blocks=(0,)))
+        return crew.ending(job).result.failure
+
+    errand.ollama.token = "zqsecret"
+    assert failure() is Failure.DENIED
+    if not isinstance(crew.workers, LocalWorkers):
+        monkeypatch.setenv("APPLIANCE_HOME", str(tmp_path / crew.name))
+    tokens.keep(errand.ollama.url, "zqsecret")
+    assert failure() is None
 
 
 def test_a_local_worker_gets_none_of_the_servers_keys(monkeypatch, home):

@@ -28,6 +28,8 @@ def test_one_command_starts_a_cluster_and_ctrl_c_ends_it(appliance, scripted, ho
         scripted.url,
         "--json",
     ]
+    scripted.token = "zqsecret"
+    appliance("models", "token", scripted.url, input=scripted.token)
     with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as process:
         try:
             stack = json.loads("".join(takewhile(lambda line: line != "}\n", process.stdout)) + "}")

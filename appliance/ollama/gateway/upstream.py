@@ -9,6 +9,8 @@ import aiohttp
 
 from appliance.ollama.gateway import rules
 from appliance.ollama.gateway.rules import Refusal
+from appliance.ollama.tokens import authorization
+from appliance.schema.failure import Failure
 from appliance.schema.grant import full_name
 
 MAX_REPLY_BYTES = 256 * 2**20
@@ -41,7 +43,12 @@ class Upstream:
         method = next(method for (method, _), known in rules.ROUTES.items() if known.name == route)
         url = f"{self._url}/api/{route}"
         try:
-            async with self._session.request(method, url, data=body, allow_redirects=False) as response:
+            async with self._session.request(
+                method, url, data=body, headers=authorization(self._url), allow_redirects=False
+            ) as response:
+                if response.status in (401, 403):
+                    # A proxy's own words may quote the token, so they go no further.
+                    raise Refusal(403, "upstream_denied", f"Behind the gateway, {Failure.DENIED.advice}.")
                 yield response
         except (aiohttp.ClientConnectorError, aiohttp.ConnectionTimeoutError):
             raise _away() from None
@@ -53,8 +60,8 @@ class Upstream:
         try:
             async with self.ask(route) as response:
                 raw = await whole(response)
-        except Refusal:
-            raise _away() from None
+        except Refusal as refusal:
+            raise (refusal if refusal.status == 403 else _away()) from None
         if response.status != 200:
             raise rules.bad_reply()
         return rules.listed(raw)
