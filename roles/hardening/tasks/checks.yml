@@ -16,6 +16,17 @@
       {{ inventory_hostname }} runs "{{ hardening_system.stdout_lines[0] }}". Give it Debian {{ debian.release }} on x86_64.
     quiet: true
 
+# These two are set up before there is a mirror to install from.
+- name: Require what the first plays need of the container template
+  ansible.builtin.shell:
+    cmd: >-
+      for name in {{ (debian.packages.apt + debian.packages.firewall) | join(' ') }}; do
+      [ "$(dpkg-query --show --showformat '${db:Status-Status}' $name)" = installed ] || { echo
+      "This container lacks $name. Make it from the template that images/sources.yaml names."; exit 1; }; done
+  changed_when: false
+  check_mode: false
+  when: machine.role in ('router', 'mirror')
+
 - name: Require an adopted machine's own Ollama, while it can still reach the internet
   when: machine.adopted
   block:
