@@ -11,6 +11,7 @@ import httpx
 
 from appliance.ollama.checkpoint import Checkpoint
 from appliance.ollama.tokens import authorization
+from appliance.ollama.wire import release
 from appliance.schema.base import Frozen
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.schema.failure import Failure
@@ -49,6 +50,11 @@ def create_model(endpoint: str, name: str, checkpoint: Checkpoint, settings: Map
     if checkpoint.quantize != "none":
         body["quantize"] = checkpoint.quantize
     with _client(endpoint, timeout=None) as client:
+        if checkpoint.quantize != "none" or "model.gguf" not in checkpoint.files:
+            # A newer server would keep safetensors as they are, even where it cannot run them.
+            version = _checked(client.get("/api/version")).json()["version"]
+            if release(version) >= (0, 34, 1):
+                raise BadInput(f"Ollama {version} neither converts nor quantizes. {_remedy(checkpoint)}")
         blobs = {inside: _upload(client, path) for inside, path in checkpoint.files.items()}
         reply = client.post("/api/create", json=body | {"files": blobs})
     _admitted(reply)
@@ -63,10 +69,7 @@ def _remedy(checkpoint: Checkpoint) -> str:
             "a GGUF file of it, which llama.cpp's convert_hf_to_gguf.py writes."
         )
     if checkpoint.quantize != "none":
-        return (
-            "From 0.34.1 Ollama does not quantize. Leave --quantize out, or import a GGUF file "
-            "that llama.cpp's llama-quantize has made."
-        )
+        return "Leave --quantize out, or import a GGUF file that llama.cpp's llama-quantize has made."
     return "Check that the model's files are whole."
 
 

@@ -6,22 +6,32 @@ Each machine keeps its own in one private file, which its clients read. So no sp
 import os
 from pathlib import Path
 from typing import Annotated, Literal
+from urllib.parse import urlsplit
 
-import httpx
 from filelock import FileLock
-from pydantic import Field, StringConstraints, ValidationError
+from pydantic import AfterValidator, Field, StringConstraints, ValidationError
 
 from appliance.schema.base import Frozen
+from appliance.schema.candidate import Endpoint
 from appliance.schema.errors import BadInput
 from appliance.store import versioned
 from appliance.system.files import read_limited, write_whole
 from appliance.system.home import home
 
 
+def _spelling(endpoint: str) -> str:
+    """The same with the scheme's usual port as without. Another scheme, port or path is another endpoint."""
+    url = urlsplit(endpoint)
+    return url._replace(netloc=url.netloc.removesuffix(":443" if url.scheme == "https" else ":80")).geturl()
+
+
+# An HTTP library refuses any other character, with an error that quotes the header.
+_Token = Annotated[str, StringConstraints(pattern=r"^[!-~]{1,8192}$")]
+
+
 class _Tokens(Frozen):
     format: Literal[1] = 1
-    # An HTTP library refuses any other character, with an error that quotes the header.
-    tokens: dict[str, Annotated[str, StringConstraints(pattern=r"^[!-~]{1,8192}$")]] = Field({}, repr=False)
+    tokens: dict[Annotated[Endpoint, AfterValidator(_spelling)], _Token] = Field({}, repr=False)
 
 
 def authorization(endpoint: str, grant: str | None = None) -> dict[str, str]:
@@ -61,8 +71,3 @@ def _read() -> dict[str, str]:
         return {}
     mend = "Delete it, and give each token again with `appliance models token URL`."
     return versioned.read(_Tokens, read_limited(file, 2**20), str(file), mend).tokens
-
-
-def _spelling(endpoint: str) -> str:
-    """The same with the scheme's usual port as without. Another scheme, port or path is another endpoint."""
-    return str(httpx.URL(endpoint)).rstrip("/")

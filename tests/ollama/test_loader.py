@@ -110,9 +110,18 @@ def test_a_gguf_file_is_imported_once_and_never_over_another_model(real_ollama, 
 def test_a_model_that_neither_we_nor_ollama_can_convert_is_refused(real_ollama, tiny, name):
     (tiny / "config.json").write_text('{"architectures": ["T5ForConditionalGeneration"]}')
 
-    with pytest.raises(BadInput, match=r"could not make.*ollama pull.*GGUF"):
+    with pytest.raises(BadInput, match=r"ollama pull.*GGUF"):
         import_model(real_ollama, tiny, name)
     assert held_model(real_ollama, name) is None
+
+
+def test_what_a_current_ollama_no_longer_does_is_refused_before_the_upload(scripted, tiny):
+    scripted.version = "0.34.1"
+    with pytest.raises(BadInput, match=r"0\.34\.1 neither.*llama-quantize"):
+        import_model(scripted.url, tiny, quantize="q4_K_M")
+    (tiny / "config.json").write_text('{"model_type": "gemma3"}')
+    with pytest.raises(BadInput, match=r"0\.34\.1 neither.*ollama pull"):
+        import_model(scripted.url, tiny, quantize="none")
 
 
 @pytest.mark.parametrize(

@@ -91,6 +91,14 @@ def test_what_is_no_token_leaves_the_old_one(appliance, given):
     assert tokens.authorization("https://gpu.example") == {"Authorization": "Bearer old"}
 
 
+def test_a_file_that_was_written_by_hand_may_spell_the_endpoint_otherwise(home):
+    home.mkdir()
+    document = {"format": 1, "tokens": {"https://GPU.example:443/": PLANTED}}
+    (home / "endpoint-tokens.json").write_text(json.dumps(document))
+
+    assert tokens.authorization("https://gpu.example") == {"Authorization": SENT}
+
+
 @pytest.mark.parametrize(("content", "words"), [('{"format": 2}', "newer format"), (PLANTED, "is damaged")])
 def test_an_unreadable_file_is_named_and_not_quoted(home, content, words):
     home.mkdir()
