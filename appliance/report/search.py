@@ -73,7 +73,8 @@ def _front(tree: Tree) -> Iterator[Block]:
     members = ", ".join(f"#{i}" for i in tree.front) or "no node"
     caption = (
         f"On the front: {members}, with a hypervolume of {tree.hypervolume:.3f}. Lines are 95% intervals. "
-        "A node can owe its place to a term that is not drawn here."
+        "The front rests on the search's estimates, so a node that met few items can lie above it. "
+        "A node can also owe its place to a term that is not drawn here."
     )
     yield Heading("The Pareto front")
     yield Plot("pareto", caption, front_plot(tree))
@@ -115,7 +116,7 @@ def _nodes(tree: Tree) -> Iterator[Block]:
 def _node(tree: Tree, node: Node) -> list[str]:
     outcome = [
         "winner" if node.id == tree.winner else node.status,
-        "best challenger" if node.id == tree.finalist != tree.winner else "",
+        "runner-up" if node.id == tree.finalist != tree.winner else "",
         "on the front" if node.id in tree.front else "",
         "" if node.feasible else "infeasible",
         node.note,

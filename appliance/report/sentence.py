@@ -101,7 +101,7 @@ def _subject(results: Results) -> str:
     changes = "; ".join(results.changes)
     if len(changes) > _LONGEST_CHANGES:
         changes = counted(len(results.changes), "setting") + " changed"
-    noun = "best challenger" if results.runner_up else challenger(results)
+    noun = "runner-up" if results.runner_up else challenger(results)
     return f"the {noun}" + (f" ({changes})" if changes else "")
 
 
@@ -164,7 +164,7 @@ def _more(comparison: Comparison, unit: str) -> str:
 def _losses(comparison: Comparison, names: bool) -> str:
     def phrase(loss: Loss) -> str:
         what = f"the {loss.kind} {loss.name}" if names else f"a {loss.kind}"
-        falls = f"falls from {percent(loss.before)} to {percent(loss.after)}"
+        falls = f"goes from {percent(loss.before)} to {percent(loss.after)}"
         return f"{what} of {loss.benchmark} {falls} on {counted(loss.items, 'item')}"
 
     def phrases(losses: list[Loss]) -> str:
@@ -175,7 +175,7 @@ def _losses(comparison: Comparison, names: bool) -> str:
     accepted = [loss for loss in comparison.losses if loss.accepted]
     said = [f"{capital(phrases(blocking))}."] if blocking else []
     if comparison.reason == "class_lost":
-        said.append("Such a loss blocks a switch, unless the benchmark lists it under accept_losses.")
+        said.append("With such a loss there is no switch, unless the benchmark lists it under accept_losses.")
     return " ".join(said + ([f"The spec accepts that {phrases(accepted)}."] if accepted else []))
 
 
@@ -218,7 +218,7 @@ def _open_rivals(results: Results) -> str:
     first = challenger(results) if results.verdict in ("switch", None) and results.winner else "baseline"
     rest = len(rivals) - _MOST_NAMED
     named = [*map(phrase, rivals[:_MOST_NAMED]), *[f"{rest} more"] * (rest > 0)]
-    return f"Not ruled out as better than the {first}: {joined(named)}."
+    return f"Not ruled out against the {first}: {joined(named)}."
 
 
 def _gates(results: Results) -> str:

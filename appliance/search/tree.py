@@ -55,6 +55,10 @@ def search(
     return begun.run()
 
 
+def _repeats(runner: Runner, other: Runner) -> bool:
+    return runner.candidate.model == other.candidate.model and same_so_far(runner, other)
+
+
 class _Search:
     def __init__(self, problem: Problem, lab: Lab, sources: Sequence[Source]) -> None:
         self.problem = problem
@@ -108,7 +112,13 @@ class _Search:
         """Who is set against a baseline that leads: a model that is still in doubt, or else the next best."""
         board, runners = self.field.board, self.field.runners
         ranked = [runners[node] for node in np.argsort(-board.score.round(9), kind="stable") if node]
-        unlike = (runner for runner in ranked if not same_so_far(runner, self.baseline))
+        rivals = [self.baseline, *(runner for runner in ranked if board.feasible[runner.id])]
+        # A tweak that has yet to differ from an earlier node owes any lead over it to having met fewer items.
+        unlike = (
+            runner
+            for runner in ranked
+            if not any(_repeats(runner, other) for other in rivals if other.id < runner.id)
+        )
         order = (*in_doubt(self.field, self.named, self.baseline), *unlike)
         return next((one for one in order if board.feasible[one.id] and not board.twin[one.id]), None)
 

@@ -31,8 +31,8 @@ BY_REASON = {
     "class_lost": (
         comparison("keep", "class_lost", losses=[FRAUD]),
         "Keep the baseline:",
-        "The class fraud of tickets falls from 93.0% to 0.0% on 15 items. "
-        "Such a loss blocks a switch, unless the benchmark lists it under accept_losses.",
+        "The class fraud of tickets goes from 93.0% to 0.0% on 15 items. "
+        "With such a loss there is no switch, unless the benchmark lists it under accept_losses.",
     ),
     "gate_unproven": (
         comparison(
@@ -109,7 +109,7 @@ def test_a_bound_just_above_zero_is_not_rounded_to_zero():
 
 def test_an_agent_is_told_of_a_lost_class_without_its_name():
     told = headline(trial(BY_REASON["class_lost"][0]), names=False)
-    assert "A class of tickets falls" in told
+    assert "A class of tickets goes from" in told
     assert "fraud" not in told
 
 

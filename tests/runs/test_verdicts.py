@@ -12,6 +12,14 @@ RACE = {"mode": "v2", "search": {"expanders": []}}
 GATED = [{"id": "tickets"}, {"id": "safety", "must_not_fail": True}]
 
 
+@pytest.fixture(autouse=True)
+def critic_is_content(home):
+    yield
+    reports = [report.read_text() for report in home.glob("runs/*/report.md")]
+    assert reports
+    assert not [line for report in reports for line in report.splitlines() if "**flagged**" in line]
+
+
 def swap(desk, code=0, **keys):
     return desk.run(code=code, mode="v1", change={"model": "large"}, **keys)
 
@@ -72,7 +80,7 @@ def test_a_lost_class_blocks_a_switch_until_the_spec_accepts_it(desk):
         True,
     )
     shown = desk.appliance("runs", "show", summary["run_id"]).stdout
-    assert "The class fraud of tickets falls from 100.0% to 0.0% on 20 items" in shown
+    assert "The class fraud of tickets goes from 100.0% to 0.0% on 20 items" in shown
     assert "keep" in verified(desk, summary)
 
     accepted = swap(desk, benchmarks=[{"id": "tickets", "accept_losses": ["fraud"]}])
@@ -102,7 +110,7 @@ def test_a_baseline_that_leads_is_confirmed_and_stays_the_winner(desk):
     desk.evalset(rows=tickets(300))
     summary = desk.run(model=desk.ollama.uri("large"), models=["small"], **RACE)
     assert (summary["verdict"], summary["reason"], summary["best"]["items"]) == ("keep", "below_margin", 90)
-    assert summary["headline"].startswith("Keep the baseline: the best challenger")
+    assert summary["headline"].startswith("Keep the baseline: the runner-up")
     assert "keep" in verified(desk, summary)
     assert not (Path(summary["artifacts"]) / "winner.yaml").exists()
     winner = yaml.safe_load(desk.appliance("runs", "winner", summary["run_id"]).stdout)
@@ -134,4 +142,4 @@ def test_a_rival_that_was_not_ruled_out_is_named(desk):
     summary = desk.run(models=["third", "large"], resources={"max_requests": 300}, **RACE)
     (rival,) = summary["open_rivals"]
     assert {rival["model"], summary["best"]["model"]} == {"third", "large"}
-    assert f"Not ruled out as better than the baseline: {rival['model']} (" in summary["headline"]
+    assert f"Not ruled out against the baseline: {rival['model']} (" in summary["headline"]

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from appliance.report.critic.numerals import Numeral, in_digits, numerals
+from appliance.report.sentence import judged_gates
 from appliance.schema.results import Results, Scorecard
 from appliance.schema.verdict import Interval
 
@@ -57,7 +58,7 @@ def facts(results: Results) -> list[Fact]:
         for loss in compared.losses:
             found += [Fact(loss.before, "share", "baseline"), Fact(loss.after, "share", "rival")]
             found.append(Fact(loss.items, "item"))
-    for gate in results.gates:
+    for gate in judged_gates(results):
         found += [Fact(share, "share") for share in (gate.quality, gate.min_quality) if share is not None]
         found += [Fact(gate.items, "item"), *(_interval(gate.delta, "difference") if gate.delta else ())]
     if tree := results.tree:
