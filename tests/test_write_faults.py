@@ -60,6 +60,8 @@ def state(home, folder):
     assert auditing.verify(store).faults == ()
     bundles = datasets.verify_bundles(store, person)
     assert [entry.problem for entry in bundles if entry.problem] == []
+    imported = auditing.entries(store, person, action="evalset.import").entries
+    assert {f"{entry.name}/{entry.version}" for entry in bundles} <= {one.sets[0] for one in imported}
     done = [run for run in records.listed(store, person) if run.status == "completed"]
     for run in done:
         evidence.export(store, person, run.run_id, folder / "pack.zip")

@@ -51,6 +51,7 @@ def write_bundle(
     *,
     anchors: Sequence[str] | None = None,
     block_size: int | None = None,
+    announce: catalog.Announce | None = None,
     **stated: Any,
 ) -> Manifest:
     """Order the items by the set's key, cut them into blocks and store them.
@@ -90,7 +91,7 @@ def write_bundle(
                 "file_digest": hashlib.sha256(dataset).hexdigest(),
             }
         )
-        return catalog.place(root, manifest, dataset)
+        return catalog.place(root, manifest, dataset, announce)
 
 
 def content_digest(items: Iterable[Item]) -> str:

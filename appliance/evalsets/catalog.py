@@ -6,7 +6,7 @@ import os
 import re
 import secrets
 import time
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -14,7 +14,7 @@ from typing import BinaryIO
 
 from pydantic import AwareDatetime
 
-from appliance.evalsets import keys
+from appliance.evalsets import keys, names
 from appliance.schema import documents
 from appliance.schema.base import NAME_PATTERN, Format, Frozen, digest
 from appliance.schema.errors import BadInput, Refused
@@ -31,6 +31,9 @@ _TOMBSTONE = "tombstone.yaml"
 KEY_FILE, KEY_BYTES = ".key", 32
 _DRAFT = ".manifest.draft"
 _READ_ONLY = 0o400
+
+Announce = Callable[[Manifest], None]
+"""Told of a new bundle just before it exists, so that no kill leaves one that the audit log lacks."""
 
 
 class Tombstone(Frozen):
@@ -237,12 +240,18 @@ def await_unused(root: Path, manifest: Manifest, seconds: float) -> bool:
     return False
 
 
-def adopt(root: Path, bundle_folder: Path) -> Manifest:
+def adopt(root: Path, bundle_folder: Path, announce: Announce | None = None) -> Manifest:
     """Copy a ready bundle, which is in clear, into the store. It keeps its order and its digests."""
     manifest = read_manifest(bundle_folder)
     dataset = decrypted(_read(bundle_folder / DATASET, manifest), manifest, None)
     with writing(root):
-        return place(root, manifest, dataset)
+        # Its names are no secret, unless this store has made them one.
+        held = exists(root, manifest.name, manifest.version) and describe(
+            root, manifest.name, manifest.version
+        )
+        if manifest.exposes_names and (not held or held.public_names):
+            manifest = manifest.model_copy(update={"public_names": True})
+        return place(root, manifest, dataset, announce)
 
 
 @contextmanager
@@ -278,13 +287,15 @@ def twin(root: Path, manifest: Manifest) -> Manifest | None:
     )
 
 
-def place(root: Path, manifest: Manifest, dataset: bytes) -> Manifest:
+def place(root: Path, manifest: Manifest, dataset: bytes, announce: Announce | None = None) -> Manifest:
     """Store a bundle, unless its twin is there. Call it inside `writing`.
 
     Only a public bundle reaches the disk in clear. It exists from the moment that its manifest is renamed
     into place.
     """
     folder = _folder(root, manifest)
+    if manifest.exposes_names and (key := secret_for_import(root, manifest.name, manifest.version)):
+        manifest = names.hidden(manifest, key)
     if held := twin(root, manifest):
         try:
             verify_file(folder / DATASET, held, checksum(root, held))
@@ -299,6 +310,8 @@ def place(root: Path, manifest: Manifest, dataset: bytes) -> Manifest:
         with _created(folder / _DRAFT) as draft:
             draft.write(text)
         _write_dataset(root, manifest, dataset)
+        if announce:
+            announce(manifest)
     except BaseException:
         _discard(folder)
         raise
@@ -376,8 +389,14 @@ def _refuse_if_buried(root: Path, manifest: Manifest) -> None:
 
 
 def _settings(manifest: Manifest) -> dict[str, object]:
-    stated = manifest.model_dump(exclude={"created_at", "file_digest", "blocks"})
-    return stated | {"block_size": manifest.blocks.size, "groups": manifest.groups}
+    stated = manifest.model_dump(
+        exclude={"created_at", "file_digest", "blocks", "sealed_names", "first_digest"}
+    )
+    return stated | {
+        "public_names": manifest.public_names,
+        "block_size": manifest.blocks.size,
+        "groups": manifest.groups,
+    }
 
 
 @contextmanager

@@ -36,7 +36,7 @@ class _Read(NamedTuple):
     """The cells of the columns that may relate rows, by the column's name and the row's index."""
 
 
-def import_file(root: Path, request: Request) -> Imported:
+def import_file(root: Path, request: Request, announce: catalog.Announce | None = None) -> Imported:
     _check(request)
     settings = request.settings
     task, shaped, anchors, found = _items(request)
@@ -47,6 +47,7 @@ def import_file(root: Path, request: Request) -> Imported:
         root,
         shaped.items,
         anchors=anchors,
+        announce=announce,
         **settings.governance(),
         kind=request.kind,
         task=task,

@@ -1,6 +1,7 @@
 """Release 0.1.0 stored names in clear. This takes them out of the catalog and the database."""
 
 import secrets
+from functools import partial
 from typing import Any
 
 from appliance.evalsets import catalog, keys, names
@@ -16,20 +17,21 @@ _KINDS = ("classes", "segments", "fields")
 def hide(store: Store, manifest: Manifest) -> None:
     """Put one bundle's names under its key. After a kill, call it again. Sealed folders stay as they are."""
     with catalog.writing(store.bundles):
-        manifest = catalog.describe(store.bundles, manifest.name, manifest.version)
-        if manifest.exposes_names:
-            # The names of a bundle that is gone go under a key that nobody keeps.
-            gone = catalog.tombstone(store.bundles, manifest) or keys.destroyed(store.bundles, manifest.ref)
-            key = secrets.token_bytes(32) if gone else keys.make(store.bundles, manifest.ref)
-            manifest = names.hidden(manifest, key).model_copy(update={"first_digest": manifest.identity})
-            catalog.enter(store.bundles, manifest)
-    if not manifest.first_digest:
-        return
-    if store.objects.folder != store.root and store.objects.get(bundle_prefix(manifest) + catalog.MANIFEST):
-        store.objects.put(bundle_prefix(manifest) + catalog.MANIFEST, catalog.sealed(manifest))
-    run_rows.rewrite(store, manifest.file_digest, lambda plan, results: _in_run(manifest, plan, results))
-    for run_id in memo_rows.under(store, _SIMILAR):
-        memo_rows.forget(store, _SIMILAR + run_id)
+        clear = catalog.describe(store.bundles, manifest.name, manifest.version)
+        if not clear.exposes_names:
+            return
+        for run_id in memo_rows.under(store, _SIMILAR):
+            memo_rows.forget(store, _SIMILAR + run_id)
+        # The names of a bundle that is gone go under a key that nobody keeps.
+        gone = catalog.tombstone(store.bundles, clear) or keys.destroyed(store.bundles, clear.ref)
+        key = secrets.token_bytes(32) if gone else keys.make(store.bundles, clear.ref)
+        hidden = names.hidden(clear, key).model_copy(update={"first_digest": clear.identity})
+        run_rows.rewrite(store, hidden.file_digest, partial(_in_run, hidden))
+        copy = bundle_prefix(hidden) + catalog.MANIFEST
+        if store.objects.folder != store.root and store.objects.get(copy):
+            store.objects.put(copy, catalog.sealed(hidden))
+        # Last, since a manifest that exposes its names is the sign that there is work left.
+        catalog.enter(store.bundles, hidden)
 
 
 def _in_run(manifest: Manifest, plan: Any, results: Any) -> None:

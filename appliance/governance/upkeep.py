@@ -3,7 +3,7 @@
 from datetime import datetime
 
 from appliance.evalsets import catalog
-from appliance.governance import audit, retention
+from appliance.governance import audit, early_names, retention
 from appliance.governance.policy_file import site_policy, written_policy
 from appliance.schema.errors import BadInput
 from appliance.schema.manifest import Manifest
@@ -29,6 +29,11 @@ def keep_up(store: Store, now: datetime) -> list[str]:
         return []
     told, deleted = [], False
     for manifest in retention.unfinished(store):
+        try:
+            if manifest.exposes_names:
+                early_names.hide(store, manifest)
+        except Exception as error:
+            told.append(f"The names of {manifest.ref} are yet to be encrypted. {retention.cause_of(error)}")
         try:
             if retention.why_due(store, written, manifest, now):
                 told += _delete(store, site_policy(store), manifest, now)

@@ -1,17 +1,19 @@
 """Importing, listing and checking eval sets and corpora. Nothing returned from here holds an item."""
 
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 from typing import Literal
 
-from appliance.evalsets import catalog, keys
+from appliance.evalsets import catalog, keys, names
 from appliance.evalsets.findings import Findings
-from appliance.evalsets.request import Request
+from appliance.evalsets.item import normalise
+from appliance.evalsets.request import Request, Settings
 from appliance.governance import audit, policy
 from appliance.registry import registering
 from appliance.registry.uploading import upload
 from appliance.schema.base import Frozen
-from appliance.schema.errors import BadInput
+from appliance.schema.errors import BadInput, Refused
 from appliance.schema.manifest import Manifest
 from appliance.schema.person import Person
 from appliance.store import bundle_files
@@ -40,6 +42,8 @@ class Entry(Frozen):
     tombstone: catalog.Tombstone | None = None
     manifest: Manifest | None = None
     """None where it cannot be trusted."""
+    names: dict[str, str] = {}
+    """By token, the confidential class, segment and field names, while the bundle's key exists."""
 
 
 def import_bundle(store: Store, person: Person, request: Request) -> ImportResult:
@@ -51,9 +55,12 @@ def import_bundle(store: Store, person: Person, request: Request) -> ImportResul
     settings = request.settings
     with audit.refusals(store, person, [f"{settings.name}/{settings.version}"]):
         registering.check_settings(person, settings)
-        manifest, created, findings = import_file(store.bundles, request)
-    registering.record_import(store, person, manifest, created)
-    return ImportResult(manifest=manifest, created=created, findings=findings)
+        announce = partial(registering.record_import, store, person)
+        manifest, created, findings = import_file(store.bundles, request, announce)
+        result = outcome(settings, names.shown(store.bundles, [manifest], manifest), created, findings)
+    if not created:
+        registering.record_import(store, person, manifest, created=False)
+    return result
 
 
 def import_through(call: Call, request: Request) -> ImportResult:
@@ -69,7 +76,19 @@ def import_through(call: Call, request: Request) -> ImportResult:
 
     version = None if request.settings.public else request.settings.version
     done = upload(call, name, call(registering.set_key, name=name), build, private_version=version)
-    return ImportResult(manifest=done.manifest, created=done.created, findings=found[0])
+    return outcome(request.settings, done.manifest, done.created, found[0])
+
+
+def outcome(settings: Settings, manifest: Manifest, created: bool, findings: Findings) -> ImportResult:
+    """`manifest` has its names. The catalog compared tokens, so it has not seen whether the classes agree."""
+    declared = {normalise(name) for name in settings.classes if name.strip()}
+    if not created and declared and declared != set(map(normalise, manifest.classes)):
+        raise Refused(
+            "immutability",
+            f"{manifest.ref} already exists with other classes, and a bundle never changes. "
+            "Pass a new --version.",
+        )
+    return ImportResult(manifest=manifest, created=created, findings=findings)
 
 
 def list_bundles(store: Store, person: Person, kind: Literal["evalset", "corpus"]) -> list[Entry]:
@@ -129,7 +148,8 @@ def _described(store: Store, manifest: Manifest) -> Entry:
         status=status,
         expires_at=end,
         tombstone=stone,
-        manifest=manifest,
+        manifest=names.shown(store.bundles, [manifest], manifest),
+        names=names.legend(store.bundles, [manifest]),
     )
 
 

@@ -29,6 +29,7 @@ from appliance.store.calls import Call, direct
 from appliance.store.store import Store
 from appliance.system.files import file_digest
 from appliance.system.home import expanded
+from appliance.system.scratch import scratch
 
 
 def pull(
@@ -60,17 +61,18 @@ def pull(
         if order.files:
             # Nothing shows that a local file is the public benchmark, so this is an import as public.
             require_role(person, "data_steward", "save local files as a public benchmark")
-        manifest = _build_apart(store.bundles, order)
-    audit.record(
-        store,
-        person,
-        "evalset.pull",
-        sets=[manifest.ref],
-        task=task,
-        source="files" if order.files else "hub",
-        rows=manifest.rows,
-        content_digest=manifest.content_digest,
-    )
+
+        def record(built: Manifest) -> None:
+            source = "files" if order.files else "hub"
+            facts = built.model_dump(include={"rows", "content_digest"})
+            audit.record(store, person, "evalset.pull", sets=[built.ref], task=task, source=source, **facts)
+
+        with scratch() as folder:
+            built = _build_apart(root := folder / "catalog", order)
+            known = catalog.exists(store.bundles, built.name, built.version)
+            manifest = catalog.adopt(store.bundles, root / built.ref, record)
+    if known:
+        record(manifest)
     registering.note_pull(store, fingerprint, manifest)
     return manifest
 

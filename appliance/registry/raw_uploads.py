@@ -18,7 +18,7 @@ from appliance.evalsets.readers.source import MAX_BYTES
 from appliance.evalsets.request import Layout, Request, Settings
 from appliance.governance import audit, retention
 from appliance.governance.grants import GRANT_SECONDS
-from appliance.registry import registering
+from appliance.registry import datasets, registering
 from appliance.registry.datasets import ImportResult
 from appliance.schema import documents
 from appliance.schema.base import Frozen, digest
@@ -94,7 +94,7 @@ def import_upload(
         ):
             store.objects.move(f"{prefix}bundle", upload_key(built.manifest, built.sha256))
         done = registering.register(store, person, built.manifest, built.sha256)
-        return ImportResult(manifest=done.manifest, created=done.created, findings=built.findings)
+        return datasets.outcome(settings, done.manifest, done.created, built.findings)
     finally:
         keys.forget(store.bundles, _key_name(person, upload_id))
         store.objects.delete(prefix)
@@ -185,4 +185,4 @@ def _as_asked(manifest: Manifest, upload: Upload) -> bool:
     terms = settings.governance() | {"kind": upload.kind, "harness": None}
     terms["purpose"] = settings.purpose or ("retrieval" if upload.kind == "corpus" else "evaluation_only")
     sized = settings.block_size in (None, manifest.blocks.size)
-    return sized and manifest.model_dump(mode="json", include=set(terms)) == terms
+    return sized and manifest.model_dump(mode="json", include={*terms, "public_names"}) == terms

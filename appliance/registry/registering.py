@@ -8,7 +8,7 @@ from typing import Annotated, Any
 
 from pydantic import Field
 
-from appliance.evalsets import catalog, keys
+from appliance.evalsets import catalog, keys, names
 from appliance.evalsets.request import Settings
 from appliance.governance import audit, retention
 from appliance.governance.policy import require_role
@@ -100,24 +100,26 @@ def register(
             with catalog.writing(store.bundles):
                 held = catalog.twin(store.bundles, manifest)
                 if _wanted(store, manifest, held):
-                    _take(store, held or manifest, sha256, new=held is None)
+                    _take(store, person, held or manifest, sha256, new=held is None)
         except BadInput:
             _drop_uploads(store, manifest, sha256)
             raise
     _drop_uploads(store, manifest, sha256)
-    done = Registration(manifest=held or manifest, created=held is None)
-    record_import(store, person, done.manifest, done.created)
+    if held:
+        record_import(store, person, held, created=False)
     if pull and manifest.harness:
         note_pull(store, pull, manifest)
-    return done
+    stored = held or manifest
+    return Registration(manifest=names.shown(store.bundles, [stored], stored), created=held is None)
 
 
 def note_pull(store: Store, fingerprint: str, manifest: Manifest) -> None:
     memo_rows.replace(store, PULLED + fingerprint, manifest.version)
 
 
-def record_import(store: Store, person: Person, manifest: Manifest, created: bool) -> None:
+def record_import(store: Store, person: Person, manifest: Manifest, created: bool = True) -> None:
     stated = {"rows", "content_digest", "file_digest", "data_classification", "requires_approval", "purpose"}
+    stated.add("public_names")
     action = "evalset.pull" if manifest.harness else f"{manifest.kind}.import"
     task = {"task": manifest.harness.task} if manifest.harness else {}
     detail = manifest.model_dump(include=stated) | task
@@ -135,6 +137,7 @@ def check_importer(person: Person, stated: Mapping[str, Any], block_size: int | 
     looser = {
         "below confidential": stated["data_classification"] != "confidential",
         "without approval": not stated["requires_approval"],
+        "with public names": stated.get("public_names"),
         "for training": stated["purpose"] == "training",
         "for longer than the default": (stated["retention_days"] or float("inf")) > strict["retention_days"],
         "for more roles": not set(stated["allowed_roles"]) <= set(strict["allowed_roles"]),
@@ -171,6 +174,9 @@ def _check(store: Store, person: Person, manifest: Manifest) -> None:
         f"it has more than {MAX_ROWS:,} rows": manifest.rows <= MAX_ROWS,
         "its blocks do not add up to its rows": counted == manifest.rows
         and all(0 <= block < blocks.count and rows > 0 for block, rows in blocks.uneven.items()),
+        "its confidential names are in clear": not manifest.exposes_names
+        and (not manifest.sealed_names or all(map(names.TOKEN.fullmatch, manifest.names))),
+        "it claims another manifest's digest": manifest.first_digest is None,
         "its metrics are not its task's": manifest.metrics == METRICS.get(manifest.task, manifest.metrics),
         "its task does not fit its kind": (manifest.task == "harness") == bool(manifest.harness)
         and (manifest.kind == "corpus" or manifest.task != "documents"),
@@ -209,7 +215,7 @@ def _check_encrypted(store: Store, manifest: Manifest, sha256: str) -> None:
         raise BadInput(f"The upload of {manifest.ref} is not {form}. Use `appliance evalset import`.")
 
 
-def _take(store: Store, manifest: Manifest, sha256: str, new: bool) -> None:
+def _take(store: Store, person: Person, manifest: Manifest, sha256: str, new: bool) -> None:
     from appliance.evalsets import index
     from appliance.registry import indexes
 
@@ -228,6 +234,7 @@ def _take(store: Store, manifest: Manifest, sha256: str, new: bool) -> None:
         ):
             indexes.keep(store, manifest, sent)
     if new:
+        record_import(store, person, manifest)
         if store.objects.folder != store.root:
             store.objects.put(bundle_prefix(manifest) + catalog.MANIFEST, catalog.sealed(manifest))
         catalog.enter(store.bundles, manifest)

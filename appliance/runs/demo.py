@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
+from functools import partial
 from pathlib import Path
 
 from appliance.evalsets import catalog
@@ -26,10 +27,7 @@ _LONGEST_REPLY = 24
 def demo_plan(store: Store, person: Person, model: str | None, say: Callable[[str], None]) -> Iterator[Plan]:
     """The demo's plan. An Ollama that was started for it lives as long as the block."""
     for name in (_TICKETS, _SOLVED):
-        known = catalog.exists(store.bundles, name, "1")
-        manifest = catalog.adopt(store.bundles, asset("evalsets") / name / "1")
-        if not known:
-            record_import(store, person, manifest, created=True)
+        catalog.adopt(store.bundles, asset("evalsets") / name / "1", partial(record_import, store, person))
     with ExitStack() as stack:
         if model is None:
             endpoint = stack.enter_context(any_ollama(None, say))

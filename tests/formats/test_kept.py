@@ -21,8 +21,7 @@ from appliance.governance.upkeep import keep_up
 from appliance.results import wrong_answers
 from appliance.routing import checkpoints
 from appliance.routing.model.router import Router
-from appliance.routing.model.scheduler import Request
-from appliance.routing.model.scheduler import Scheduler
+from appliance.routing.model.scheduler import Request, Scheduler
 from appliance.store import bundle_files
 from appliance.store.store import Store
 from appliance.system import files

@@ -31,7 +31,9 @@ _BREAK = re.compile(
     r"[;:]|,? \b(?:but|while|whereas|although|though|yet|because|so|therefore)\b|, (?:and|which|with)\b", re.I
 )
 _NEGATION = re.compile(
-    r"\b(?:no|not|never|neither|none|nothing|without|cannot|hardly|fail(?:s|ed)? to|lacks?)\b|n['’]t\b", re.I
+    r"\b(?:no|not|never|neither|none|nothing|without|cannot|hardly|fail(?:s|ed)? to|lacks?)\b|n['’]t\b"
+    r"|\bblocks (?:a|the) $",
+    re.I,
 )
 _NO_NEGATION = _any(
     r"must-not-fail|not only|not just|(?:no|without(?: a)?) (?:doubt|question)"
@@ -44,6 +46,7 @@ _EVIDENCE = _any(
     r"|detect\w*|say|tell"
 )
 _QUALITY = _any(r"quality|accura\w+|F1|match|pass|correct\w*")
+_SLICE = _any(r"class|segment")
 _COST = _any(r"tokens?|costs?|latency|seconds|time|requests?|errors?|temperature|margin")
 _SAME = _any(
     r"no (?:real )?(?:difference|effect)|equivalent|equally|identical|the same (?:quality|accuracy)"
@@ -97,6 +100,8 @@ def _direction(clause: str, results: Results) -> _Found:
     for match in _DIRECTION.finditer(clause):
         near = " ".join([*clause[: match.start()].split()[-3:], *clause[match.end() :].split()[:3]])
         if _COST.search(near) and not _QUALITY.search(near):
+            continue
+        if compared and compared.losses and not match["up"] and _SLICE.search(clause):
             continue
         up = bool(match["up"]) != _about_the_baseline(match)
         on_quality, on_score = bool(_QUALITY.search(clause)), "weighted score" in clause

@@ -8,7 +8,7 @@ from functools import cache, cached_property
 from importlib import metadata, resources
 
 from appliance import __version__
-from appliance.evalsets import catalog, keys
+from appliance.evalsets import catalog, keys, names
 from appliance.governance.grants import GRANT_SECONDS, grant
 from appliance.ollama.settings import thinks
 from appliance.schema.base import digest
@@ -95,7 +95,8 @@ class Series:
         def bundle(manifest: Manifest) -> Bundle:
             location = store.objects.read_grant(dataset_key(manifest), GRANT_SECONDS)
             key = keys.to_hex(catalog.secret(store.bundles, manifest))
-            return Bundle(manifest=manifest, location=location, key=key)
+            named = names.opened(manifest, keys.get(store.bundles, manifest.ref))
+            return Bundle(manifest=named, location=location, key=key)
 
         job_id, (model, embedder, judge) = secrets.token_hex(12), self._pins
         assert model

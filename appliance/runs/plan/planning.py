@@ -7,13 +7,14 @@ from pathlib import Path
 from appliance.agents.pairs import with_priors
 from appliance.agents.planners import check_crew, with_tuned
 from appliance.agents.starts import with_starts
-from appliance.evalsets import catalog
+from appliance.evalsets import catalog, names
 from appliance.governance import audit
 from appliance.governance.grants import grant
 from appliance.governance.policy import check_run, require_role, site_policy
 from appliance.runs.plan.budget import budgeted
 from appliance.runs.plan.candidates import Resolver, most_turns
 from appliance.runs.plan.exams import exam_for
+from appliance.runs.plan.naming import without_names
 from appliance.runs.plan.pins import as_deployed, check_abilities, pinned
 from appliance.runs.plan.quoting import refuse_quotations, without_quotations
 from appliance.runs.plan.unseen import without_shown
@@ -65,6 +66,8 @@ def plan(
         change = resolver.change(baseline, evalsets) if spec.mode == "v1" else None
         space = resolver.space(baseline, evalsets) if spec.mode == "v2" else None
         sets += (corpus.ref for corpus in resolver.corpora.values())
+        named_spec, named_sets = names.shown(store.bundles, evalsets.values(), (spec, evalsets))
+        spec, text = without_names(store, spec, text, evalsets)
         draft = Plan(
             spec=spec,
             spec_text=text,
@@ -72,7 +75,7 @@ def plan(
             baseline=baseline,
             change=change,
             space=space,
-            exam=exam_for(spec, evalsets, most_turns(baseline, change, space), notices),
+            exam=exam_for(named_spec, named_sets, most_turns(baseline, change, space), notices),
             evalsets=evalsets,
             corpora=resolver.corpora,
             judge=_judge(spec, evalsets, resolver),

@@ -4,7 +4,7 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
-from appliance.evalsets import catalog
+from appliance.evalsets import catalog, keys, names
 from appliance.governance import audit
 from appliance.governance.policy import check_reader, site_policy
 from appliance.ollama.pinning import withheld
@@ -72,7 +72,7 @@ def draft(store: Store, person: Person, run_id: str, modelfile: bool = False) ->
     prompt = job = None
     if modelfile:
         notices += _not_carried(run.plan, candidate)
-        prompt = candidate.prompt.texts(_main_set(run.plan))
+        prompt = _prompt(store, _main_set(run.plan), candidate)
         job = _examples_job(store, person, run.plan, candidate, notices)
         text = _modelfile_head(run.plan, results, candidate, notices)
     else:
@@ -132,6 +132,13 @@ def winner_spec(plan: Plan, candidate: Candidate) -> str:
 
 def _main_set(plan: Plan) -> Manifest:
     return plan.evalsets[max(plan.exam.parts, key=lambda part: part.weight).id]
+
+
+def _prompt(store: Store, manifest: Manifest, candidate: Candidate) -> dict[str, Any]:
+    texts = candidate.prompt.texts(manifest)
+    if manifest.sealed_names and "{labels}" in texts["system"] + texts["template"]:
+        return candidate.prompt.texts(names.opened(manifest, keys.of(store.bundles, manifest)))
+    return texts
 
 
 def _not_carried(plan: Plan, candidate: Candidate) -> list[str]:
