@@ -3,7 +3,7 @@ import json
 
 import pytest
 
-from appliance.evalsets import catalog
+from appliance.evalsets import catalog, names
 from appliance.evalsets.bundle import BundleReader, write_bundle
 from appliance.evalsets.importer import import_file
 from appliance.evalsets.request import Layout, Request, Settings
@@ -65,6 +65,7 @@ def load(tmp_path, root, stored):
             settings=Settings(**{"name": kind, "version": str(next(versions))} | options),
         )
         manifest, _, findings = import_file(root, request)
-        return manifest, sorted(stored(manifest), key=lambda item: item.input), findings
+        items = sorted(stored(manifest), key=lambda item: item.input)
+        return names.shown(root, [manifest], manifest), items, findings
 
     return run
