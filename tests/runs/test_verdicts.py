@@ -117,6 +117,14 @@ def test_a_baseline_that_leads_is_confirmed_and_stays_the_winner(desk):
     assert winner["model"] == desk.ollama.uri("large")
 
 
+def test_a_gate_that_only_the_runner_up_fails_is_no_failure_of_the_run(desk):
+    desk.evalset(rows=tickets(150))
+    desk.ollama.script = knows({"small": 0.9, "large": 0.8})
+    gated = [{"id": "tickets", "must_not_fail": True, "tolerance": 0.5}]
+    summary = desk.run(models=["large"], benchmarks=gated, **RACE)
+    assert (summary["verdict"], summary["reason"], summary["gates"]) == ("keep", "gate_failed", [])
+
+
 def three_models(desk, accuracy):
     desk.evalset(rows=tickets(300))
     desk.ollama.models["third"] = {"digest": "3" * 64}

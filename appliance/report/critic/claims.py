@@ -4,6 +4,7 @@ import re
 from collections.abc import Iterator
 
 from appliance.report.critic.numbers import BASELINE, RIVAL
+from appliance.report.sentence import judged_gates
 from appliance.report.words import metric_name, points_range
 from appliance.schema.results import Results
 from appliance.schema.verdict import Interval
@@ -171,7 +172,7 @@ def _others(clause: str, results: Results) -> _Found:
         theirs, ours = getattr(results.baseline, measure), getattr(results.best, measure, None)
         if None in (ours, theirs) or ((ours < theirs) != _about_the_baseline(match)) == _negated(match):
             yield match, f"the {measure.replace('_', ' ')} do not show it"
-    statuses = [gate.status for gate in results.gates]
+    statuses = [gate.status for gate in judged_gates(results)]
     for match in _GATES.finditer(clause):
         passed = bool(match["passed"] or match["also"]) != (
             _negated(match) or bool(_NEGATION.search(match[0]))
