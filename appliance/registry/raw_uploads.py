@@ -7,13 +7,13 @@ import secrets
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, get_args
 
 from pydantic import Field, StringConstraints
 
 from appliance.dispatch.lane import Lane
 from appliance.dispatch.placement import Work
-from appliance.evalsets import keys
+from appliance.evalsets import catalog, keys
 from appliance.evalsets.readers.source import MAX_BYTES
 from appliance.evalsets.request import Layout, Request, Settings
 from appliance.governance import audit, retention
@@ -24,11 +24,11 @@ from appliance.schema import documents
 from appliance.schema.base import Frozen, digest
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.schema.failure import Failure
-from appliance.schema.job import ImportJob, JobId
+from appliance.schema.job import ImportJob, ImportOutput, JobId
 from appliance.schema.manifest import Manifest
 from appliance.schema.person import Person
 from appliance.store.locations import CLIENT_GRANT_SECONDS
-from appliance.store.objects import UPLOADS, Slot, upload_key
+from appliance.store.objects import UPLOADS, Slot, index_upload_key, upload_key
 from appliance.store.store import Store
 from appliance.worker.importing import Built
 
@@ -93,6 +93,7 @@ def import_upload(
             secret or settings.public
         ):
             store.objects.move(f"{prefix}bundle", upload_key(built.manifest, built.sha256))
+            store.objects.move(f"{prefix}index", index_upload_key(built.manifest))
         done = registering.register(store, person, built.manifest, built.sha256)
         return datasets.outcome(settings, done.manifest, done.created, built.findings)
     finally:
@@ -139,12 +140,13 @@ def _built(
             endpoint=endpoint,
             source=objects.read_grant(raw_key(person, upload_id), GRANT_SECONDS),
             key=key,
+            index_key=catalog.site_key(store.bundles).hex(),
             upload_key=one_off.hex(),
             bundle_key=bundle_key,
             # A default can depend on whether a key was given.
             request=json.dumps(request.model_dump(mode="json", exclude_unset=True)),
             uploads={
-                name: objects.write_grant(prefix + name, GRANT_SECONDS) for name in ("bundle", "outcome")
+                name: objects.write_grant(prefix + name, GRANT_SECONDS) for name in get_args(ImportOutput)
             },
         )
 

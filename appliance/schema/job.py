@@ -20,7 +20,7 @@ CHARACTERS_PER_TOKEN = 4
 JobId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{24}$")]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Output = Literal["rows", "snippets"]
-ImportOutput = Literal["bundle", "outcome"]
+ImportOutput = Literal["bundle", "index", "outcome"]
 
 
 class Pin(Frozen):
@@ -110,7 +110,8 @@ class ImportJob(Frozen):
     """Only a name, under which the dispatcher lets such jobs take turns."""
     source: str = Field(repr=False)
     key: str = Field(repr=False)
-    """It orders the set. Like the next two, it is in hex."""
+    """It orders the set. Like the other keys, it is in hex."""
+    index_key: str = Field(repr=False)
     upload_key: str = Field(repr=False)
     """The source and the outcome lie under it."""
     bundle_key: str | None = Field(default=None, repr=False)

@@ -29,7 +29,8 @@ class Built(Frozen):
 
 
 def build(job: ImportJob) -> str:
-    """Write the job's two files, or its outcome alone. Returns the outcome's SHA-256."""
+    """Write the job's three files, or its outcome alone. Returns the outcome's SHA-256."""
+    from appliance.evalsets import index
     from appliance.evalsets.importer import import_file
     from appliance.evalsets.readers.source import MAX_BYTES
     from appliance.worker.transfer import download, upload
@@ -54,6 +55,8 @@ def build(job: ImportJob) -> str:
         else:
             content = catalog.dataset_path(root, manifest).read_bytes()
             upload(job.uploads["bundle"], content, checksum=True)
+            indexed = index.build(catalog.parquet(root, manifest), manifest, bytes.fromhex(job.index_key))
+            upload(job.uploads["index"], keys.encrypt(keys.from_hex(job.bundle_key), indexed))
             built = Built(manifest=manifest, sha256=hashlib.sha256(content).hexdigest(), findings=findings)
     outcome = built.model_dump_json().encode()
     upload(job.uploads["outcome"], keys.encrypt(upload_key, outcome))

@@ -4,7 +4,7 @@ from appliance.dispatch.dispatcher import Dispatcher
 from appliance.dispatch.shift import _Guarded
 from appliance.evalsets import catalog, keys
 from appliance.evalsets.request import Layout, Settings
-from appliance.registry import raw_uploads
+from appliance.registry import indexes, raw_uploads
 from appliance.registry.raw_uploads import Upload, import_upload, open_upload
 from appliance.runs.standalone import local_dispatcher
 from appliance.schema.errors import ApplianceError, BadInput, Refused
@@ -12,6 +12,7 @@ from appliance.schema.failure import Failure
 from appliance.schema.job import ImportJob
 from appliance.schema.person import Person
 from appliance.store.locations import send
+from appliance.store.objects import marks_key
 from support.terminal import tickets
 
 ANN, SAM = (
@@ -50,6 +51,10 @@ def test_a_worker_makes_the_bundle_that_the_command_line_would(desk, dispatcher)
     assert (first.created, second.created, first.manifest.retention_days) == (True, False, 365)
     assert first.manifest.content_digest == catalog.find(desk.store.bundles, "typed", "1").content_digest
     assert catalog.parquet(desk.store.bundles, first.manifest)
+    # The server would otherwise have to read the items, to index them.
+    typed = indexes.identities(desk.store, catalog.find(desk.store.bundles, "typed", "1"))
+    assert desk.store.objects.get(marks_key(first.manifest))
+    assert set(indexes.identities(desk.store, first.manifest)) == set(typed)
     assert not list((keys.folder(desk.store.bundles) / "-uploads").iterdir())
     assert desk.store.objects.listing("uploads/") == {}
 
@@ -88,6 +93,13 @@ def test_with_no_worker_the_upload_is_refused_and_deleted(desk, monkeypatch):
 
 def test_a_clusters_worker_imports_from_no_path(tmp_path):
     job = ImportJob(
-        id="0" * 24, endpoint="import", source=str(tmp_path), key="", upload_key="", request="", uploads={}
+        index_key="00" * 32,
+        id="0" * 24,
+        endpoint="import",
+        source=str(tmp_path),
+        key="",
+        upload_key="",
+        request="",
+        uploads={},
     )
     assert _Guarded().run(job).result.failure is Failure.PATH_REFUSED
