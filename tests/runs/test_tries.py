@@ -1,12 +1,13 @@
 """Tries and exposure follow the item, through new versions and new names."""
 
+import shutil
 from pathlib import Path
 
 from appliance.governance.recompute import disagreements
 from appliance.runs.execute.repeating import readings_of
 from appliance.schema.results import Results
 from support.scripted import chance
-from support.terminal import LABELS, number_of, tickets
+from support.terminal import LABELS, Desk, number_of, tickets
 
 
 def gains_on(desk, count):
@@ -59,6 +60,11 @@ def test_a_later_try_asks_for_more_under_any_name_and_a_repeat_costs_nothing(des
     desk.evalset("fresh", rows=tickets(40, first=500))
     assert "This is the first try" in report(fresh := tried(desk, "c", "fresh"))
     assert "No earlier run had read any of its items" in report(fresh)
+
+
+def test_a_verdict_that_release_0_1_0_gave_is_an_earlier_try(appliance, scripted, tmp_path):
+    shutil.unpack_archive(Path(__file__).parents[1] / "formats" / "kept" / "0.1.0.zip", tmp_path)
+    assert "This is try 2 " in tried(Desk(appliance, None, scripted, tmp_path), "large")["headline"]
 
 
 def test_related_items_count_once_and_stay_on_one_side_of_the_holdout(desk):
