@@ -28,7 +28,10 @@
   pre_tasks:
     - name: Delete what was withdrawn or has expired since the backup, before anyone can ask for it
       ansible.builtin.command: appliance-local evalset expire
+      register: expired
       changed_when: true
+      # The server goes on trying to reach MLflow and Ollama.
+      failed_when: expired.rc != 0 and 'The deletion is done' not in expired.stderr
   roles: [orchestrator]
 
 - name: Finish

@@ -10,7 +10,7 @@ from filelock import FileLock
 
 from appliance.agents import pair_rows, tuned_rows
 from appliance.evalsets import catalog, keys
-from appliance.governance import audit, tuned_models
+from appliance.governance import audit, early_names, tuned_models
 from appliance.governance.policy import require_role, site_policy
 from appliance.schema.base import Frozen
 from appliance.schema.errors import ApplianceError, BadInput, explained
@@ -210,6 +210,7 @@ def delete(
             catalog.write_tombstone(root, manifest, reason, person.name)
             _remove(store, manifest)
         if not (finished := root / manifest.ref / _FINISHED).exists():
+            early_names.hide(store, manifest)
             for tuned in (one for one in tuned_rows.latest(store) if manifest.ref in one.bundles):
                 tuned_models.unwant(store, tuned)
             if stopped:

@@ -24,9 +24,8 @@ LONG_AGO = datetime(2020, 1, 1, tzinfo=UTC)
 
 
 def planted(count):
-    return [
-        row | {"id": f"{PLANTED}-{row['id']}", "text": f"{PLANTED} {row['text']}"} for row in tickets(count)
-    ]
+    """The string is in each item, id, class and segment."""
+    return [{column: f"{PLANTED} {cell}" for column, cell in row.items()} for row in tickets(count)]
 
 
 @pytest.mark.parametrize("form", ["parquet", "gzip", "zip"])
@@ -37,7 +36,7 @@ def test_the_search_finds_a_packed_copy_inside_another_file(tmp_path, form):
     assert leaking(tmp_path) == ["wrapped"]
 
 
-def test_after_a_withdrawal_nothing_yields_an_item_or_opens_an_older_copy(desk, tmp_path):
+def test_after_a_withdrawal_nothing_yields_an_item_or_a_name_or_opens_an_older_copy(desk, tmp_path):
     desk.evalset(rows=planted(60))
     desk.evalset("other")
     desk.ollama.script, root = script, desk.store.bundles
