@@ -19,7 +19,6 @@ from appliance.ollama.server import any_ollama
 from appliance.ollama.starter import starter_models
 from appliance.runs.execute.jobs import Series
 from appliance.runs.plan.budget import problem
-from appliance.runs.plan.planning import plan_file
 from appliance.schema.base import digest
 from appliance.schema.candidate import Candidate
 from appliance.schema.plan import Plan
@@ -30,6 +29,7 @@ from appliance.worker.answering import Answer
 from appliance.worker.worker import Worker
 from benchmarks.peers import optimisers
 from benchmarks.real import DATA, appliance, import_rows
+from support.plans import plan_file
 from support.scripted import Scripted
 
 _STARTS = ("plain", "retrieval")

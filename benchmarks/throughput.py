@@ -37,10 +37,10 @@ from appliance.governance.keys import read_public_keys
 from appliance.registry.datasets import import_bundle
 from appliance.runs import lifecycle
 from appliance.runs.execute.journal import Cancelled
-from appliance.runs.plan.planning import plan_file
 from appliance.store.s3 import S3Objects
 from appliance.store.store import Store
 from support import jobs
+from support.plans import plan_file
 from support.scripted import Scripted
 from support.terminal import tickets, until
 

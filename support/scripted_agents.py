@@ -7,9 +7,9 @@ from datetime import UTC, datetime
 from appliance.accounts.local_user import local_person
 from appliance.agents import pairs
 from appliance.runs.plan.budget import problem
-from appliance.runs.plan.planning import plan_file
 from appliance.search.tree import search
 from appliance.store import run_rows
+from support.plans import plan_file
 from support.worlds import SimulatedLab
 
 

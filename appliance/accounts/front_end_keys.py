@@ -4,18 +4,16 @@ The keys come from the server's environment, so no user, not even an admin, can 
 """
 
 import hmac
-import os
 from dataclasses import dataclass, field
 
 from appliance.accounts.tokens import Unidentified
 from appliance.governance import audit
-from appliance.schema.errors import BadInput, Refused
+from appliance.schema.errors import Refused
 from appliance.schema.identity import User
 from appliance.schema.person import Person
+from appliance.settings import settings
 from appliance.store import identity_rows
 from appliance.store.store import Store
-
-SHORTEST_KEY = 32
 
 _FLOWS = frozenset(
     {
@@ -57,18 +55,12 @@ class FrontEnd:
 
 
 def configured_front_ends() -> list[FrontEnd]:
-    found = []
-    if chat := _key("APPLIANCE_CHAT_KEY"):
-        found.append(FrontEnd("chat", chat, frozenset({"operator", "approver"}), _CHAT))
-    if flows := _key("APPLIANCE_FLOWS_KEY"):
-        if not (user := os.environ.get("APPLIANCE_FLOWS_USER", "").strip()):
-            raise BadInput("APPLIANCE_FLOWS_KEY needs APPLIANCE_FLOWS_USER. Name the user who holds Flowise.")
-        if flows == chat:
-            raise BadInput(
-                "APPLIANCE_FLOWS_KEY equals APPLIANCE_CHAT_KEY, which can approve. Give it its own."
-            )
-        found.append(FrontEnd("flows", flows, frozenset({"operator"}), _FLOWS, user))
-    return found
+    given = settings()
+    both = (
+        FrontEnd("chat", given.chat_key, frozenset({"operator", "approver"}), _CHAT),
+        FrontEnd("flows", given.flows_key, frozenset({"operator"}), _FLOWS, given.flows_user),
+    )
+    return [front_end for front_end in both if front_end.key]
 
 
 def identify(store: Store, front_end: FrontEnd, email: str, route: str) -> Person:
@@ -101,12 +93,3 @@ def _user(store: Store, front_end: FrontEnd, email: str) -> User:
         "no user has this chat account's e-mail address. If you are a user, give it on the console's "
         "account page. If not, ask an admin to add you."
     )
-
-
-def _key(variable: str) -> str:
-    key = os.environ.get(variable, "").strip()
-    if key and not (len(key) >= SHORTEST_KEY and key.isascii() and key.isprintable()):
-        raise BadInput(
-            f"{variable} needs at least {SHORTEST_KEY} ASCII characters. `openssl rand -hex 32` makes a key."
-        )
-    return key

@@ -13,22 +13,16 @@ def main() -> None:
     gc.set_threshold(50_000)
     atexit.register(gc.freeze)
 
+    from appliance.api.backend import explaining, messages
     from appliance.cli.app import app
-    from appliance.cli.output import say
-    from appliance.schema.errors import ApplianceError, explained
+    from appliance.cli.output import Saying, say
+    from appliance.schema.errors import ApplianceError
 
+    messages.handlers, messages.propagate = [Saying()], False
+    messages.setLevel("INFO")
     try:
-        app(prog_name="appliance")
+        with explaining():
+            app(prog_name="appliance")
     except ApplianceError as error:
         say(str(error))
         sys.exit(error.exit_code)
-    except OSError as error:
-        say(explained(error))
-        sys.exit(1)
-    except Exception as error:
-        from appliance.store.outages import is_outage
-
-        if not is_outage(error):
-            raise
-        say("The database does not answer. Check that it runs, and APPLIANCE_DATABASE_URL.")
-        sys.exit(1)

@@ -1,6 +1,9 @@
 """The tree of commands."""
 
+from typing import Any
+
 import typer
+from typer.core import TyperGroup
 
 from appliance.cli import (
     approvals,
@@ -36,7 +39,26 @@ from appliance.cli import (
     workers,
 )
 
+_SECTIONS = {
+    "Everyday": "demo evalset corpus models run runs approvals report replicate verify",
+    "Going further": "patch route papers tune",
+    "Governance": "policy audit key",
+    "A server": "serve console login whoami users tokens front-ends",
+    "A cluster": "cluster workers doctor stack worker gateway",
+}
+
+
+class _Sectioned(TyperGroup):
+    def format_commands(self, ctx: Any, formatter: Any) -> None:
+        width = max(map(len, self.commands))
+        for title, names in _SECTIONS.items():
+            found = [(name, self.commands[name]) for name in names.split() if name in self.commands]
+            with formatter.section(title):
+                formatter.write_dl([(name.ljust(width), one.get_short_help_str(200)) for name, one in found])
+
+
 app = typer.Typer(
+    cls=_Sectioned,
     help="Evaluate models on Ollama, on data that may not leave the building.",
     no_args_is_help=True,
     add_completion=False,

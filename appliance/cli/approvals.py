@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from appliance.cli.backend import call
+from appliance.api.backend import call
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 
 if TYPE_CHECKING:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from appliance.cli.backend import call, local_store, server_url
+from appliance.api.backend import call, local_store, server_url
 from appliance.cli.output import AsJson, inert, say, show, show_json, show_table
 
 if TYPE_CHECKING:

@@ -5,7 +5,8 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
-from appliance.cli.backend import call, opened, server_url
+from appliance.api.backend import call
+from appliance.api.transfers import classes_of, import_file
 from appliance.cli.output import say, show, show_json, show_table
 
 if TYPE_CHECKING:
@@ -51,7 +52,6 @@ def split(listed: str) -> list[str]:
 def run_import(kind: Kind, given: dict[str, Any]) -> None:
     """Import with a command's parsed parameters. Those that the command lacks count as not given."""
     from appliance.evalsets.request import Layout, Request, settings_from
-    from appliance.registry.datasets import import_bundle, import_through
     from appliance.schema.documents import validate
 
     columns = {key: given.get(key) for key in Layout.model_fields}
@@ -67,33 +67,20 @@ def run_import(kind: Kind, given: dict[str, Any]) -> None:
         "prompt": {"system": given.get("system"), "template": given.get("template")},
     }
     if given.get("classes_of"):
-        flags |= {"task": flags["task"] or "label", "classes": _classes_of(given["classes_of"])}
+        flags |= {"task": flags["task"] or "label", "classes": classes_of(given["classes_of"])}
     request = Request(
         path=given["file"],
         kind=kind,
         layout=validate(Layout, columns, "The import"),
         settings=settings_from(flags, given["manifest"] and Path(given["manifest"])),
     )
-    result = import_through(call, request) if server_url() else import_bundle(*opened(), request)
+    result = import_file(request)
     _tell_findings(result)
     if given["as_json"]:
         stated = result.manifest.model_dump(exclude={"sealed_names"})
         show_json(stated | {"created": result.created} | result.findings.model_dump())
     else:
         _show_import(result)
-
-
-def _classes_of(reference: str) -> tuple[str, ...]:
-    from appliance.registry.datasets import show_bundle
-    from appliance.schema.errors import BadInput
-
-    name, _, version = reference.partition("/")
-    entry = call(show_bundle, name=name, version=version or None)
-    if not (manifest := entry.manifest) or manifest.task != "label":
-        raise BadInput(f"{reference} has no classes. Give --classes-of a set whose task is label.")
-    if manifest.sealed_names and not entry.names:
-        raise BadInput(f"The class names of {manifest.ref} went with its key. Give --classes-of another set.")
-    return manifest.classes
 
 
 def run_list(kind: Kind, as_json: bool) -> None:

@@ -14,17 +14,17 @@ def doctor(
     as_json: AsJson = False,
 ) -> None:
     """Check a cluster's services and its workers' isolation, or else this machine."""
-    import os
 
     from appliance.cluster.doctor import examination, standalone
     from appliance.cluster.site import Site
     from appliance.cluster.topology import description
     from appliance.schema.errors import BadInput
+    from appliance.settings import settings
 
     try:
         path = description.locate(file)
     except BadInput:
-        if os.environ.get("APPLIANCE_URL"):
+        if settings().url:
             raise
         say("There is no cluster.yaml here or above, so this machine alone is checked.")
         findings = standalone.examine()

@@ -5,8 +5,8 @@ from typing import Annotated
 
 import typer
 
+from appliance.api.backend import call
 from appliance.cli import bundles
-from appliance.cli.backend import call
 from appliance.cli.bundles import option
 from appliance.cli.output import AsJson, show, show_json, show_table
 

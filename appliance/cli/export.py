@@ -6,7 +6,8 @@ from typing import Annotated
 
 import typer
 
-from appliance.cli.backend import call, opened, server_url
+from appliance.api.backend import call
+from appliance.api.transfers import export_evidence
 from appliance.cli.output import AsJson, say, show, show_json
 
 app = typer.Typer()
@@ -19,15 +20,7 @@ def export(
     as_json: AsJson = False,
 ) -> None:
     """Write a completed run's signed evidence as one zip file."""
-    from appliance.cli.key import site_key
-    from appliance.governance import evidence
-    from appliance.results.artifacts import export_through
-    from appliance.store.store import Store
-
-    if server_url():
-        pack = export_through(call, Store(), run_id, out, site_key().path)
-    else:
-        pack = evidence.export(*opened(), run_id, out)
+    pack = export_evidence(run_id, out)
     if pack.left_out:
         say(f"Left out, because they were added after the run was sealed: {', '.join(pack.left_out)}.")
     if as_json:

@@ -2,15 +2,15 @@
 
 from functools import partial
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
-from appliance.cli import remote_run
-from appliance.cli.backend import call, local_store, server_url
+from appliance.api import running
+from appliance.api.backend import call, local_store, server_url
 from appliance.cli.output import AsJson, show, show_json
-from appliance.cli.progress import conclude
-from appliance.cli.run import Detach, see_through
+from appliance.cli.progress import conclude, watcher
+from appliance.cli.run import Detach
 from appliance.cli.runs import RunId
 
 app = typer.Typer()
@@ -27,11 +27,9 @@ def replicate(
     """Run a completed run's baseline and winner again, with its seeds and without the cache."""
     from appliance.runs import replication
 
-    asked: dict[str, Any] = {"run_id": run_id, "repeats": repeats, "endpoint": endpoint}
-    if server_url():
-        ended = remote_run.see_through(lambda: call(replication.replicate, **asked), detach)
-    else:
-        ended = see_through(partial(replication.begin, **asked), detach)
+    begin = partial(call, replication.replicate, run_id=run_id, repeats=repeats, endpoint=endpoint)
+    with watcher() as tell:
+        ended = running.see_through(begin, tell, detach)
     conclude(ended, as_json)
 
 

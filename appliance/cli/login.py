@@ -1,12 +1,11 @@
 """`appliance login`, `console` and `whoami`."""
 
-import os
 import sys
 from typing import Annotated
 
 import typer
 
-from appliance.cli.backend import call, call_server, required_url
+from appliance.api.backend import call, call_server, required_url
 from appliance.cli.output import AsJson, say, show, show_json
 
 app = typer.Typer()
@@ -21,6 +20,7 @@ def login(
     """Exchange a one-time code for a token, and save that for APPLIANCE_URL."""
     from appliance.accounts import tokens
     from appliance.schema.errors import BadInput
+    from appliance.settings import settings
     from appliance.web import credentials
 
     url = required_url()
@@ -36,7 +36,7 @@ def login(
     else:
         show(f"Logged in to {url} as {new.user}, until {new.expires_at:%Y-%m-%d}. The token is in {path}.")
         say(f"Commands go through the server while APPLIANCE_URL is set: export APPLIANCE_URL={url}")
-    if os.environ.get("APPLIANCE_TOKEN"):
+    if settings().token:
         say("APPLIANCE_TOKEN is set, and is used in place of the saved token. Unset it.")
 
 

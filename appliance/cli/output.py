@@ -1,6 +1,7 @@
 """Results go to standard output, and messages to standard error."""
 
 import json
+import logging
 import re
 import sys
 from collections.abc import Iterable, Sequence
@@ -20,6 +21,11 @@ def inert(text: str) -> str:
 
 def say(message: str) -> None:
     print(inert(message), file=sys.stderr, flush=True)
+
+
+class Saying(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        say(record.getMessage())
 
 
 def show(text: str) -> None:

@@ -7,8 +7,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from appliance.api.backend import call
 from appliance.cli import tls
-from appliance.cli.backend import call
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 
 if TYPE_CHECKING:

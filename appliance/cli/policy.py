@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from appliance.cli.backend import call, local_store, server_url
+from appliance.api.backend import call, local_store, server_url
 from appliance.cli.output import AsJson, say, show, show_json
 
 app = typer.Typer()

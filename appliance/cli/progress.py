@@ -1,5 +1,6 @@
 """A run's progress and summary on the terminal."""
 
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterator
@@ -8,7 +9,7 @@ from typing import TYPE_CHECKING, NoReturn
 
 import typer
 
-from appliance.cli.backend import server_url
+from appliance.api.backend import server_url
 from appliance.cli.output import say, show, show_json
 
 if TYPE_CHECKING:
@@ -22,6 +23,8 @@ _EXIT = {"completed": 0, "running": 0, "failed": 1, "cancelled": 1, "awaiting_ap
 @contextmanager
 def watcher() -> Iterator[Callable[["Progress | str"], None]]:
     """One line that is redrawn on a terminal. In a log, a new line for each stage and now and then."""
+    # Whoever stops the command stops its run, as Ctrl-C does.
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
     redraw = sys.stderr.isatty()
     last = ("", 0.0)
 

@@ -1,12 +1,10 @@
 """`appliance evalset pull`."""
 
 import re
-from functools import partial
 from typing import Annotated
 
 import typer
 
-from appliance.cli.backend import call, opened, server_url
 from appliance.cli.output import AsJson, show, show_json
 
 app = typer.Typer()
@@ -28,7 +26,7 @@ def pull(
     as_json: AsJson = False,
 ) -> None:
     """Save a public lm-eval benchmark as an eval set, for offline use."""
-    from appliance.registry import pull as pulling
+    from appliance.api import transfers
     from appliance.schema.errors import BadInput
 
     if more_files and not data_files:
@@ -41,8 +39,7 @@ def pull(
         split, path = named.groups() if named else ("test", given)
         by_split.setdefault(split, []).append(path)
 
-    pulled = partial(pulling.pull_through, call) if server_url() else partial(pulling.pull, *opened())
-    manifest = pulled(task, version=version, data_files=by_split, num_fewshot=num_fewshot, name=name)
+    manifest = transfers.pull(task, version=version, data_files=by_split, num_fewshot=num_fewshot, name=name)
     if as_json:
         show_json(manifest)
         return

@@ -4,7 +4,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from appliance.cli.backend import call, server_url, untouched_store
+from appliance.api.backend import call, server_url, untouched_store
 from appliance.cli.output import AsJson, say, show, show_json
 
 if TYPE_CHECKING:

@@ -8,8 +8,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from appliance.api.backend import opened
 from appliance.cli import tls
-from appliance.cli.backend import opened
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 from appliance.cli.progress import watcher
 

@@ -1,6 +1,5 @@
 """`appliance runs`, but for `export`."""
 
-import time
 from dataclasses import asdict
 from itertools import islice
 from pathlib import Path
@@ -8,11 +7,11 @@ from typing import Annotated
 
 import typer
 
-from appliance.cli import remote_run
-from appliance.cli.backend import call, local_store, opened, server_url
+from appliance.api import running
+from appliance.api.backend import call, local_store, server_url
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 from appliance.cli.progress import conclude, present, watcher
-from appliance.cli.run import Detach, see_through
+from appliance.cli.run import Detach
 
 app = typer.Typer()
 
@@ -50,26 +49,19 @@ def show_run(run_id: RunId, as_json: AsJson = False) -> None:
 @app.command()
 def watch(run_id: RunId, as_json: AsJson = False) -> None:
     """Follow a run to its end, and exit as `run` would."""
-    if server_url():
-        conclude(remote_run.follow(run_id), as_json)
-    from appliance.runs import records
-
-    store, person = opened()
     with watcher() as tell:
-        while (summary := records.show(store, person, run_id)).status == "running":
-            tell(summary.progress)
-            time.sleep(0.5)
+        summary = running.follow(run_id, tell)
     conclude(summary, as_json)
 
 
 @app.command()
 def resume(run_id: RunId, detach: Detach = False, as_json: AsJson = False) -> None:
     """Go on with a run that was approved, cancelled, killed or failed."""
-    from appliance.runs import lifecycle, submission
+    from appliance.runs import submission
 
-    if server_url():
-        conclude(remote_run.see_through(lambda: call(submission.resume, run_id=run_id), detach), as_json)
-    conclude(see_through(lambda store, person: lifecycle.reopen(store, person, run_id), detach), as_json)
+    with watcher() as tell:
+        summary = running.see_through(lambda: call(submission.resume, run_id=run_id), tell, detach)
+    conclude(summary, as_json)
 
 
 @app.command()

@@ -1,6 +1,5 @@
 """`appliance serve`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -26,6 +25,7 @@ def serve(
 
     from appliance.accounts import users
     from appliance.cli.users import login_command
+    from appliance.settings import settings
     from appliance.store.settings import configured_store
     from appliance.web import serving
 
@@ -41,7 +41,7 @@ def serve(
             say(f"To use a browser instead, open {url} and paste the code at the end of that line.")
         say(f"Serving on {url}")
 
-    dispatcher = serving.dispatcher_for(store, os.environ.get("APPLIANCE_BROKER_URL"))
+    dispatcher = serving.dispatcher_for(store, settings().broker_url)
     with suppress(KeyboardInterrupt):
         serving.serve(store, dispatcher, host, port, files, announce)
 

@@ -4,7 +4,7 @@ from typing import Annotated
 
 import typer
 
-from appliance.cli.backend import call
+from appliance.api.backend import call
 from appliance.cli.output import AsJson, say, show, show_json
 from appliance.cli.runs import RunId
 

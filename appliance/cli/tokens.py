@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from appliance.cli.backend import call, call_server
+from appliance.api.backend import call, call_server
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 from appliance.cli.users import Roles, parsed_roles
 

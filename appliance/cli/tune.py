@@ -4,8 +4,8 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from appliance.api.backend import call
 from appliance.cli.approvals import Reason, given_reason
-from appliance.cli.backend import call
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 
 if TYPE_CHECKING:

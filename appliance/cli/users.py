@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from appliance.cli.backend import call, opened, server_url
+from appliance.api.backend import call, opened, server_url
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 
 if TYPE_CHECKING:

@@ -1,6 +1,5 @@
 """`appliance worker`."""
 
-import os
 from pathlib import Path
 from typing import Annotated
 
@@ -17,8 +16,9 @@ def worker(
     from appliance.dispatch.service import serve
     from appliance.governance.keys import read_public_keys
     from appliance.schema.errors import BadInput
+    from appliance.settings import settings
 
-    url = os.environ.get("APPLIANCE_BROKER_URL")
+    url = settings().broker_url
     if not url:
         raise BadInput("APPLIANCE_BROKER_URL is not set. Set it to amqp://NAME:PASSWORD@HOST:5672/.")
     try:

@@ -13,8 +13,9 @@ from appliance.ollama.library import create_model, held_model
 from appliance.ollama.model_files import model_files
 from appliance.schema.base import digest
 from appliance.schema.errors import BadInput
+from appliance.settings import expanded
 from appliance.system.files import write_whole
-from appliance.system.home import cache, expanded
+from appliance.system.home import cache
 
 QUANTIZATIONS = ("auto", "none", "q8_0", "q4_K_M", "q4_K_S")
 

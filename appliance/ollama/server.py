@@ -17,6 +17,7 @@ from pydantic import TypeAdapter, ValidationError
 from appliance.ollama.tokens import authorization
 from appliance.schema.candidate import Endpoint
 from appliance.schema.errors import ApplianceError, BadInput
+from appliance.settings import settings
 from appliance.system.home import cache
 from appliance.system.programs import program
 from appliance.system.tether import tethered
@@ -40,7 +41,7 @@ _TUNING = {
 
 def local_endpoint() -> str:
     """Where Ollama's own command line would look: OLLAMA_HOST, or the default port."""
-    setting = os.environ.get("OLLAMA_HOST", "").strip().strip("\"'")
+    setting = settings().ollama_host.strip("\"'")
     address = f"[{setting}]" if setting in ("::", "::1") else setting
     try:
         parts = urlsplit(address if "://" in address else f"//{address}")

@@ -22,8 +22,8 @@ from appliance.schema.candidate import ModelRef
 from appliance.schema.errors import ApplianceError, BadInput, Refused
 from appliance.schema.paper import Card, Found, Paper
 from appliance.schema.person import Person
+from appliance.settings import settings
 from appliance.store import memo_rows
-from appliance.store.settings import service_url
 from appliance.store.store import Store
 
 DEFAULT_EMBEDDER = "all-minilm"
@@ -150,7 +150,7 @@ def retrieve(store: Store, text: str, count: int) -> Found:
 
 
 def _extracted(pdf: bytes, sha256: str, file: str) -> Paper:
-    url = service_url("APPLIANCE_GROBID_URL", "GROBID")
+    url = settings().grobid_url
     try:
         found, reader = grobid.extract(url, pdf) if url else (builtin.extract(pdf), tei.BUILT_IN)
     except Unreadable as error:

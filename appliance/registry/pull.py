@@ -6,7 +6,7 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 
 from appliance import __version__
@@ -24,11 +24,11 @@ from appliance.schema.job import Sha256
 from appliance.schema.manifest import Manifest
 from appliance.schema.person import Person
 from appliance.schema.spec import Spec
+from appliance.settings import expanded
 from appliance.store import bundle_files, memo_rows
 from appliance.store.calls import Call, direct
 from appliance.store.store import Store
 from appliance.system.files import file_digest
-from appliance.system.home import expanded
 from appliance.system.scratch import scratch
 
 
@@ -95,7 +95,7 @@ def pull_through(
     return upload(call, order.name, key, lambda root: _build_apart(root, order), fingerprint).manifest
 
 
-def pull_missing(call: Call, spec: Spec, folder: Path) -> dict[str, str]:
+def pull_missing(call: Call, pull: Callable[..., Manifest], spec: Spec, folder: Path) -> dict[str, str]:
     """Pull the public tasks of a spec that the store lacks or that the spec reshapes.
 
     The result gives their versions by benchmark, for `Submission.pulled`. Relative paths start at `folder`.
@@ -110,8 +110,8 @@ def pull_missing(call: Call, spec: Spec, folder: Path) -> dict[str, str]:
                 split: [beside(folder, path) for path in paths]
                 for split, paths in (each.data_files or {}).items()
             }
-            pulled[each.id] = pull_through(
-                call, each.id, version=each.dataset_version, data_files=files, num_fewshot=each.num_fewshot
+            pulled[each.id] = pull(
+                each.id, version=each.dataset_version, data_files=files, num_fewshot=each.num_fewshot
             ).version
     return pulled
 

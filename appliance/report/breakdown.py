@@ -29,7 +29,8 @@ def breakdown(results: Results) -> Section:
         found = {title: score for title, card in cards if (score := benchmark_of(card, part.id))}
         blocks += _benchmark(part, number, found)
     scores = results.baseline.benchmarks
-    if any(row.name.startswith(f"{b.id}#") for b in scores for row in (*b.classes, *b.segments, *b.fields)):
+    named = ((b.id, row.name) for b in scores for rows in (b.classes, b.segments, b.fields) for row in rows)
+    if any(name.startswith(f"{benchmark}#") for benchmark, name in named):
         blocks.insert(0, Paragraph(_TOKENS))
     return Section("In detail", blocks)
 

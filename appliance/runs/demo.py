@@ -3,18 +3,14 @@
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, contextmanager
 from functools import partial
-from pathlib import Path
 
 from appliance.evalsets import catalog
 from appliance.ollama.server import any_ollama, local_endpoint
 from appliance.ollama.starter import starter_embedder, starter_models
 from appliance.registry.registering import record_import
-from appliance.runs.plan.planning import plan
 from appliance.schema import documents
 from appliance.schema.candidate import ModelRef
 from appliance.schema.person import Person
-from appliance.schema.plan import Plan
-from appliance.schema.spec import Spec
 from appliance.store.store import Store
 from appliance.system.assets import asset
 
@@ -24,8 +20,8 @@ _LONGEST_REPLY = 24
 
 
 @contextmanager
-def demo_plan(store: Store, person: Person, model: str | None, say: Callable[[str], None]) -> Iterator[Plan]:
-    """The demo's plan. An Ollama that was started for it lives as long as the block."""
+def demo_spec(store: Store, person: Person, model: str | None, say: Callable[[str], None]) -> Iterator[str]:
+    """The spec's text. An Ollama that was started for it lives as long as the block."""
     for name in (_TICKETS, _SOLVED):
         catalog.adopt(store.bundles, asset("evalsets") / name / "1", partial(record_import, store, person))
     with ExitStack() as stack:
@@ -38,7 +34,7 @@ def demo_plan(store: Store, person: Person, model: str | None, say: Callable[[st
             embedder = starter_embedder(endpoint, say)
         # Held to the labels, as a sensible application would be. The starter model rambles once it is not.
         decoding = {"constrained": True} | ({} if model else {"max_tokens": _LONGEST_REPLY})
-        text = documents.to_yaml(
+        yield documents.to_yaml(
             {
                 "mode": "v2",
                 "model": f"ollama://{name}@{endpoint}",
@@ -48,4 +44,3 @@ def demo_plan(store: Store, person: Person, model: str | None, say: Callable[[st
                 "resources": {"max_requests": _REQUESTS},
             }
         )
-        yield plan(store, person, documents.parse(Spec, text.encode(), "The demo's spec"), text, None, Path())

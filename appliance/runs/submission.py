@@ -1,7 +1,6 @@
-"""Runs that arrive as text from another machine. The server opens no path that they name."""
+"""A spec arrives as text, from this machine or another. No path that it names is opened here."""
 
 from collections.abc import Iterator
-from pathlib import Path
 from typing import Annotated
 
 from pydantic import Field
@@ -62,7 +61,7 @@ def planned(store: Store, person: Person, submission: Submission) -> Plan:
 
             patch = parse_patch(submission.patch, submission.patch_name)
     spec = spec.model_copy(update={"benchmarks": tuple(_held(store, spec, submission.pulled))})
-    return plan(store, person, spec, submission.spec, patch, Path(), submission.fresh)
+    return plan(store, person, spec, submission.spec, patch, submission.fresh)
 
 
 def _held(store: Store, spec: Spec, pulled: dict[str, str]) -> Iterator[Benchmark]:

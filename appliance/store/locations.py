@@ -7,6 +7,7 @@ from pathlib import Path
 from urllib.parse import urlsplit
 
 from appliance.schema.errors import ApplianceError, BadInput
+from appliance.settings import settings
 from appliance.store.objects import Slot
 from appliance.system.files import write_whole
 
@@ -40,7 +41,7 @@ def _request(method: str, url: str, content: bytes = b"", headers: Mapping[str, 
 
     # The rest of the URL is a credential, and stays out of messages.
     subject, secure = f"The object store at {urlsplit(url).netloc}", url.startswith("https:")
-    authority = os.environ.get("APPLIANCE_CA_FILE")
+    authority = settings().ca_file
     trust = ssl.create_default_context(cafile=authority) if secure and authority else True
     try:
         # A proxy from the environment would read the items of a plain request.

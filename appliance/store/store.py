@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from appliance.schema.errors import BadInput
+from appliance.settings import settings
 from appliance.store.objects import FolderObjects, Objects, run_prefix
 from appliance.system.files import keep_private
 from appliance.system.home import home
@@ -33,7 +34,7 @@ class Store:
         """What is not given lies in the folder `root`. Nothing is contacted before its first use."""
         self.root = root or home()
         self.objects: Objects = objects or FolderObjects(self.root)
-        self.tracking_uri = tracking_uri or os.environ.get("MLFLOW_TRACKING_URI") or None
+        self.tracking_uri = tracking_uri or settings().tracking_uri or None
         self.vectors = vectors or self.root / "vectors"
         self._database_url = database_url
         try:

@@ -7,6 +7,7 @@ from pathlib import Path
 
 from appliance.schema.base import digest
 from appliance.schema.errors import ApplianceError
+from appliance.settings import settings
 from appliance.system.home import cache
 
 
@@ -49,7 +50,7 @@ def _install(name: str, conda_spec: str, prefix: Path, other_way: str) -> None:
 
     import rattler
 
-    channel = os.environ.get("APPLIANCE_CONDA_CHANNEL") or "conda-forge"
+    channel = settings().conda_channel
     downloads = cache() / "conda"
 
     async def solve_and_link() -> None:

@@ -2,7 +2,6 @@
 
 import json
 import math
-import os
 import ssl
 from collections.abc import Callable, Mapping
 from functools import cache
@@ -13,6 +12,7 @@ import httpx
 from pydantic import TypeAdapter
 
 from appliance.schema.errors import ApplianceError, BadInput
+from appliance.settings import settings
 from appliance.web.credentials import token_for
 from appliance.web.operation import PREFIX, Operation
 from appliance.web.operations import operation_of
@@ -63,7 +63,7 @@ class Client:
         if operation.role and (token := self._token or token_for(self.url)):
             headers["Authorization"] = f"Bearer {token}"
         secure = self.url.startswith("https:")
-        authority = self._authority or os.environ.get("APPLIANCE_CA_FILE")
+        authority = self._authority or settings().ca_file
         try:
             # A proxy from the environment would read the token of a plain request.
             with httpx.Client(timeout=_TIMEOUT, trust_env=secure, verify=secure and trust(authority)) as http:

@@ -1,20 +1,17 @@
 """What a client keeps about each server: the token from `login`, and a copy of the site's public key."""
 
 import hashlib
-import os
 import re
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Literal
 
-import platformdirs
-
 from appliance.schema import documents
 from appliance.schema.base import Frozen
 from appliance.schema.errors import BadInput
+from appliance.settings import settings
 from appliance.system.files import read_limited, replacing
-from appliance.system.home import expanded
 
 
 class _Saved(Frozen):
@@ -25,9 +22,7 @@ class _Saved(Frozen):
 
 def folder_for(url: str) -> Path:
     """It lies apart from APPLIANCE_HOME, because a client has no store."""
-    chosen = os.environ.get("APPLIANCE_CONFIG")
-    root = expanded(chosen).absolute() if chosen else platformdirs.user_config_path("mas-appliance")
-    return root / "servers" / hashlib.sha256(url.encode()).hexdigest()[:16]
+    return settings().config / "servers" / hashlib.sha256(url.encode()).hexdigest()[:16]
 
 
 def login_path(url: str) -> Path:
@@ -43,7 +38,7 @@ def saving(url: str) -> Iterator[Callable[[str], object]]:
 
 def token_for(url: str) -> str | None:
     """APPLIANCE_TOKEN, or else the token that was saved for this very URL."""
-    token = os.environ.get("APPLIANCE_TOKEN", "").strip()
+    token = settings().token
     if token and not re.fullmatch(r"[!-~]{1,500}", token):
         raise BadInput("APPLIANCE_TOKEN is not a token. Set it to what `appliance tokens create` printed.")
     path = login_path(url)

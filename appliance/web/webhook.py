@@ -4,7 +4,6 @@ import hashlib
 import hmac
 import json
 import logging
-import os
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -13,8 +12,8 @@ from datetime import UTC, datetime
 
 import httpx
 
-from appliance.schema.errors import BadInput
 from appliance.server.announcing import Event, announce
+from appliance.settings import settings
 from appliance.store.store import Store
 from appliance.web.client import trust
 
@@ -38,7 +37,7 @@ class Webhook:
         if self.secret:
             signature = hmac.new(self.secret.encode(), body, hashlib.sha256).hexdigest()
             headers["X-Appliance-Signature"] = f"sha256={signature}"
-        authority = os.environ.get("APPLIANCE_WEBHOOK_CA_FILE") or os.environ.get("APPLIANCE_CA_FILE")
+        authority = settings().webhook_ca_file or settings().ca_file
         verify = self.url.startswith("https:") and trust(authority)
         with (
             httpx.Client(timeout=10, trust_env=False, verify=verify) as http,
@@ -48,10 +47,8 @@ class Webhook:
 
 
 def configured_webhook() -> Webhook | None:
-    if not (url := _url("APPLIANCE_WEBHOOK_URL")):
-        return None
-    console = _url("APPLIANCE_PUBLIC_URL").rstrip("/")
-    return Webhook(url, os.environ.get("APPLIANCE_WEBHOOK_SECRET", ""), console)
+    given = settings()
+    return Webhook(given.webhook_url, given.webhook_secret, given.public_url) if given.webhook_url else None
 
 
 @contextmanager
@@ -82,15 +79,3 @@ def announcing(store: Store, webhook: Webhook | None) -> Iterator[None]:
         stopping.set()
         # An event that has been posted, and not yet noted, would be posted again by the next server.
         thread.join(EVERY_SECONDS + 10)
-
-
-def _url(variable: str) -> str:
-    if not (text := os.environ.get(variable, "").strip()):
-        return ""
-    try:
-        url = httpx.URL(text)
-    except httpx.InvalidURL:
-        url = httpx.URL()
-    if url.scheme not in ("http", "https") or not url.host:
-        raise BadInput(f"{variable} is not an address. Write https://HOST/PATH, or unset it.")
-    return text

@@ -15,7 +15,7 @@ from appliance.agents.agent import prompt
 from appliance.agents.briefs import planner_view
 from appliance.agents.lessons import chance_of_lead, lessons, reply
 from appliance.agents.training import require_extra
-from appliance.cli.backend import call
+from appliance.api.backend import call
 from appliance.governance import retention
 from appliance.ollama.parameters import read_parameters
 from appliance.schema.candidate import ModelRef

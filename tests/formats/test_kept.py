@@ -15,7 +15,7 @@ from pathlib import Path
 
 import pytest
 
-from appliance.cli.backend import call
+from appliance.api.backend import call
 from appliance.evalsets import catalog, keys
 from appliance.governance.upkeep import keep_up
 from appliance.results import wrong_answers

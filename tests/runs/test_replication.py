@@ -12,11 +12,11 @@ from appliance.results import reporting, trees, wrong_answers
 from appliance.results.comparing import contrast
 from appliance.results.estimating import estimate
 from appliance.runs import lifecycle, replication
-from appliance.runs.plan.planning import plan_file
 from appliance.runs.standalone import local_dispatcher
 from appliance.runs.submission import Submission
 from appliance.schema.errors import BadInput
 from appliance.store import approval_rows, run_rows
+from support.plans import plan_file
 from support.scripted import Scripted
 from support.terminal import knows, number_of, tickets
 

@@ -13,11 +13,11 @@ from appliance.dispatch.local import LocalWorkers
 from appliance.governance import evidence, keys
 from appliance.governance.verification import verify_pack
 from appliance.runs import lifecycle
-from appliance.runs.plan.planning import plan_file
 from appliance.schema import signing
 from appliance.schema.job import JobResult
 from appliance.schema.tally import Tally
 from appliance.store import tables, tally_rows
+from support.plans import plan_file
 from support.terminal import tickets, until
 
 T, J = tables.tallies.c, tables.jobs.c

@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from appliance.cli.backend import call
+from appliance.api.backend import call
 from appliance.governance import auditing
 from appliance.registry import pull
 from appliance.results import wrong_answers

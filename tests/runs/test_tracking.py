@@ -9,13 +9,13 @@ import pytest
 from appliance.accounts.local_user import local_person
 from appliance.governance import retention
 from appliance.runs import lifecycle
-from appliance.runs.plan.planning import plan_file
 from appliance.runs.publish.tracking import track_pending
 from appliance.runs.standalone import local_dispatcher
 from appliance.schema.errors import ApplianceError
 from appliance.store import run_rows
 from appliance.store.store import Store
 from appliance.store.tracking import Tracker
+from support.plans import plan_file
 from support.scripted import Scripted
 from support.terminal import Desk, knows, tickets
 

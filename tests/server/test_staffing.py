@@ -3,11 +3,11 @@ import pytest
 from appliance.accounts.local_user import local_person
 from appliance.dispatch.dispatcher import Dispatcher
 from appliance.runs.plan.budget import workers_for
-from appliance.runs.plan.planning import plan_file
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.person import Person
 from appliance.server import staffing
 from appliance.web.serving import dispatcher_for
+from support.plans import plan_file
 
 
 class TwoWorkers:

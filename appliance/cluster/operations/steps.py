@@ -17,7 +17,7 @@ from appliance.cluster.site import Site
 from appliance.cluster.topology.hosts import hosts_of
 from appliance.schema.errors import BadInput
 from appliance.server import staffing
-from appliance.system.home import expanded
+from appliance.settings import expanded
 
 
 def payload(site: Site, without: Sequence[str] = (), workers_only: bool = False) -> dict[str, Any]:

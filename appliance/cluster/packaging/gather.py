@@ -1,6 +1,5 @@
 """All that one run of the playbooks hands out."""
 
-import os
 from collections.abc import Collection
 from pathlib import Path
 
@@ -13,7 +12,7 @@ from appliance.cluster.topology.hosts import hosts_of
 from appliance.cluster.topology.schema import Cluster
 from appliance.schema.base import Frozen
 from appliance.schema.errors import BadInput
-from appliance.system.home import expanded
+from appliance.settings import settings
 
 
 class Payload(Frozen):
@@ -31,8 +30,7 @@ def program_names(cluster: Cluster, without: Collection[str] = ()) -> list[str]:
 
 
 def bundle_folder(site: Site) -> Path:
-    chosen = os.environ.get("APPLIANCE_BUNDLE")
-    return expanded(chosen).absolute() if chosen else site.path.parent / "bundle"
+    return settings().bundle or site.path.parent / "bundle"
 
 
 def gather(site: Site, without: Collection[str] = (), *, workers_only: bool = False) -> Payload:

@@ -10,6 +10,7 @@ from typing import Literal
 from appliance.cluster.topology.schema import Model
 from appliance.schema.base import Frozen
 from appliance.schema.errors import BadInput
+from appliance.settings import settings
 from appliance.system.files import file_digest, write_whole
 from appliance.system.home import cache
 
@@ -33,7 +34,7 @@ class _Pins(Frozen):
 
 def usual_stores() -> list[Path]:
     """Where `ollama pull` and `appliance models import` put models."""
-    chosen = [Path(folder)] if (folder := os.environ.get("OLLAMA_MODELS")) else []
+    chosen = [folder] if (folder := settings().ollama_models) else []
     service = Path("/usr/share/ollama/.ollama/models")
     return [*chosen, Path.home() / ".ollama" / "models", service, cache() / "ollama" / "models"]
 

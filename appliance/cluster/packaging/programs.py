@@ -1,7 +1,6 @@
 """The programs of `playbooks/vars/versions.yml`: downloaded, checked, and packed as one archive each."""
 
 import hashlib
-import os
 import tarfile
 import tempfile
 from pathlib import Path
@@ -11,6 +10,7 @@ import httpx
 from appliance.cluster.packaging.versions import Download, versions
 from appliance.schema.base import Frozen, digest
 from appliance.schema.errors import ApplianceError
+from appliance.settings import settings
 from appliance.system.files import file_digest, replacing
 from appliance.system.home import cache
 
@@ -70,7 +70,7 @@ def _url(source: str) -> str:
         return source
     import rattler
 
-    channel = rattler.Channel(os.environ.get("APPLIANCE_CONDA_CHANNEL") or "conda-forge")
+    channel = rattler.Channel(settings().conda_channel)
     return f"{channel.base_url.rstrip('/')}/{source}"
 
 

@@ -1,6 +1,5 @@
 """Proxmox's API, with errors that give the fix."""
 
-import os
 import re
 import ssl
 import time
@@ -10,6 +9,7 @@ from typing import Any, NamedTuple
 from appliance.cluster.topology.hosts import Host
 from appliance.cluster.topology.schema import Cluster
 from appliance.schema.errors import ApplianceError, BadInput
+from appliance.settings import settings
 from appliance.system.extras import missing_extra
 
 TOKEN_VARIABLE = "PROXMOX_VE_API_TOKEN"
@@ -40,7 +40,7 @@ class Guest(NamedTuple):
 class Proxmox:
     def __init__(self, cluster: Cluster) -> None:
         self.cluster, self._url = cluster, cluster.proxmox.api_url
-        token = re.fullmatch(r"(\S+@[\w.-]+)!([\w.-]+)=([\w-]+)", os.environ.get(TOKEN_VARIABLE, "").strip())
+        token = re.fullmatch(r"(\S+@[\w.-]+)!([\w.-]+)=([\w-]+)", settings().proxmox_token)
         if not token:
             raise BadInput(
                 f"This needs a Proxmox API token. Set {TOKEN_VARIABLE} to 'USER@REALM!NAME=SECRET', "

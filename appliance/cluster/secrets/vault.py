@@ -1,27 +1,23 @@
 """A cluster's secrets, in one encrypted file. Its key lies elsewhere, so the file can be copied about."""
 
 import json
-import os
 import secrets
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-import platformdirs
 from cryptography.fernet import Fernet, InvalidToken
 from filelock import FileLock
 
 from appliance.schema.errors import BadInput
+from appliance.settings import settings
 from appliance.system.files import write_whole
-from appliance.system.home import expanded
 
 _FORMAT = 1
 
 
 def key_path() -> Path:
-    chosen = os.environ.get("APPLIANCE_VAULT_KEY_FILE")
-    usual = platformdirs.user_config_path("mas-appliance") / "vault.key"
-    return expanded(chosen).absolute() if chosen else usual
+    return settings().vault_key_file
 
 
 class Vault:

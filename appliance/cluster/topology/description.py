@@ -12,6 +12,7 @@ from appliance.cluster.topology.conflicts import conflicts
 from appliance.cluster.topology.schema import Cluster
 from appliance.schema import documents
 from appliance.schema.errors import BadInput
+from appliance.settings import settings
 from appliance.system.files import read_limited, write_whole
 
 FILE_NAME = "cluster.yaml"
@@ -29,7 +30,7 @@ _KEY = re.compile(r"(\w{1,40})\"?:(?:\s|$)")
 
 def locate(given: Path | None = None) -> Path:
     """The given file, else APPLIANCE_CLUSTER, else the nearest `cluster.yaml` in this folder or above."""
-    if named := given or os.environ.get("APPLIANCE_CLUSTER"):
+    if named := given or settings().cluster:
         return Path(named).absolute()
     for folder in (Path.cwd(), *Path.cwd().parents):
         if (folder / FILE_NAME).is_file():

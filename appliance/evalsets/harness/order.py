@@ -10,7 +10,7 @@ from pydantic import Field
 from appliance.evalsets.readers.source import MAX_BYTES
 from appliance.schema.base import Frozen, Name
 from appliance.schema.errors import BadInput
-from appliance.system.home import expanded
+from appliance.settings import expanded
 
 MAX_ENTRIES = 10_000
 FORMATS = (".jsonl", ".json", ".csv", ".tsv", ".parquet")

@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
-from pathlib import Path
 
 from appliance.agents.pairs import with_priors
 from appliance.agents.planners import check_crew, with_tuned
@@ -18,7 +17,6 @@ from appliance.runs.plan.naming import without_names
 from appliance.runs.plan.pins import as_deployed, check_abilities, pinned
 from appliance.runs.plan.quoting import refuse_quotations, without_quotations
 from appliance.runs.plan.unseen import without_shown
-from appliance.schema import documents
 from appliance.schema.candidate import Candidate, ModelRef
 from appliance.schema.errors import BadInput
 from appliance.schema.manifest import Manifest
@@ -28,37 +26,15 @@ from appliance.schema.plan import Plan
 from appliance.schema.spec import Benchmark, Spec
 from appliance.store import bundle_files
 from appliance.store.store import Store
-from appliance.system.files import read_limited
-
-
-def plan_file(
-    store: Store, person: Person, path: Path, patch_path: Path | None = None, fresh: bool = False
-) -> Plan:
-    raw = read_limited(path, documents.MAX_BYTES)
-    spec = documents.parse(Spec, raw, str(path))
-    patch = None
-    if patch_path:
-        from appliance.governance.patches import read_patch
-
-        with audit.refusals(store, person):
-            patch = read_patch(patch_path)
-    return plan(store, person, spec, documents.decode(raw), patch, path.parent, fresh)
 
 
 def plan(
-    store: Store,
-    person: Person,
-    spec: Spec,
-    text: str,
-    patch: Patch | None,
-    folder: Path,
-    fresh: bool = False,
+    store: Store, person: Person, spec: Spec, text: str, patch: Patch | None = None, fresh: bool = False
 ) -> Plan:
-    """`folder` is where the spec's relative paths start."""
     sets: list[str] = [f"{b.id}/{b.dataset_version}" if b.dataset_version else b.id for b in spec.benchmarks]
     with audit.refusals(store, person, sets):
         require_role(person, "operator", "start a run")
-        evalsets = {b.id: _evalset(store, person, b, folder) for b in spec.benchmarks}
+        evalsets = {b.id: _evalset(store, b) for b in spec.benchmarks}
         sets[:] = (manifest.ref for manifest in evalsets.values())
         notices: list[str] = []
         resolver = Resolver(store, spec, patch, notices)
@@ -137,19 +113,8 @@ def _with_pins(store: Store, plan: Plan) -> Plan:
     return plan.model_copy(update=update)
 
 
-def _evalset(store: Store, person: Person, benchmark: Benchmark, folder: Path) -> Manifest:
-    name, version = benchmark.id, benchmark.dataset_version
-    if benchmark.source == "public" and (
-        benchmark.reshaped or not catalog.exists(store.bundles, name, version)
-    ):
-        from appliance.registry.pull import beside, pull
-
-        files = benchmark.data_files and {
-            split: tuple(beside(folder, path) for path in paths)
-            for split, paths in benchmark.data_files.items()
-        }
-        return pull(store, person, name, version=version, data_files=files, num_fewshot=benchmark.num_fewshot)
-    manifest = catalog.find(store.bundles, name, version)
+def _evalset(store: Store, benchmark: Benchmark) -> Manifest:
+    manifest = catalog.find(store.bundles, benchmark.id, benchmark.dataset_version)
     if manifest.kind != "evalset":
         raise BadInput(f"{manifest.ref} is a corpus. A benchmark comes from `appliance evalset import`.")
     if benchmark.source == "public" and not manifest.public:

@@ -1,7 +1,8 @@
-"""Where a command's use case runs: on this machine's store, or on the server that APPLIANCE_URL names."""
+"""Where a use case runs: on this machine's store, or on the server that APPLIANCE_URL names."""
 
-import os
-from collections.abc import Callable
+import logging
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -11,11 +12,35 @@ if TYPE_CHECKING:
 
 Result = TypeVar("Result")
 
+messages = logging.getLogger("appliance.messages")
+"""What a person at a terminal is told on the way. Its level is INFO, so a program prints none of it."""
+
+
+@contextmanager
+def explaining() -> Iterator[None]:
+    """A full disk or a database that is away becomes an `ApplianceError`, like every expected failure."""
+    from appliance.schema.errors import ApplianceError, explained
+
+    try:
+        yield
+    except ApplianceError:
+        raise
+    except OSError as error:
+        raise ApplianceError(explained(error)) from error
+    except Exception as error:
+        from appliance.store.outages import is_outage
+
+        if not is_outage(error):
+            raise
+        message = "The database does not answer. Check that it runs, and APPLIANCE_DATABASE_URL."
+        raise ApplianceError(message) from None
+
 
 def server_url() -> str | None:
     """None when standalone."""
-    given = os.environ.get("APPLIANCE_URL", "").strip()
-    if not given:
+    from appliance.settings import settings
+
+    if not (given := settings().url):
         return None
     from appliance.web.client import normal_url
 
@@ -62,12 +87,11 @@ def opened() -> "tuple[Store, Person]":
 
 def local_store() -> "Store":
     """This machine's store, after its upkeep."""
-    from appliance.cli.output import say
     from appliance.governance.upkeep import keep_up
 
     store = untouched_store()
     for message in keep_up(store, datetime.now(UTC)):
-        say(message)
+        messages.info(message)
     return store
 
 

@@ -1,0 +1,1 @@
+"""What a client does, standalone or through a server. The command and the Python API both stand on this."""
