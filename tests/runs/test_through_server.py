@@ -6,6 +6,7 @@ import threading
 
 import pytest
 
+from appliance.api import transfers
 from appliance.api.backend import call
 from appliance.governance import auditing
 from appliance.registry import pull
@@ -160,7 +161,7 @@ def test_a_specs_missing_tasks_are_pulled_by_a_steward_and_then_serve_an_operato
         spec = Spec(
             model="small", benchmarks=[{"id": "gsm8k", "source": "public"} | benchmark, {"id": "own"}]
         )
-        return pull.pull_missing(call, spec, site.folder)
+        return pull.pull_missing(call, transfers.pull, spec, site.folder)
 
     monkeypatch.setattr(pull, "_build_apart", build)
     site.csv("sums", tickets(3))
