@@ -121,19 +121,26 @@ def inspect(
     benchmark: Benchmark = None,
     baseline: Baseline = False,
     limit: Limit = 10,
+    held_out: Annotated[
+        bool, typer.Option("--held-out", help="Show the items that are kept unseen for later verdicts.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Run failing items again, and show the outputs. Audited, and nothing is stored."""
     from appliance.results import wrong_answers
 
-    count, failed = 0, islice(wrong_answers.live(call, run_id, benchmark, baseline), limit)
+    count, failed = 0, islice(wrong_answers.live(call, run_id, benchmark, baseline, held_out, limit), limit)
     if as_json:
-        show_json(list(map(asdict, failed)))
+        show_json([asdict(seen) | {"held_out": held_out} for seen in failed])
         return
     for seen in failed:
         count += 1
-        show(f"Item {seen.id} ({seen.error or 'wrong'})")
+        show(f"Item {seen.id} ({seen.error or 'wrong'}{', held out' * held_out})")
         for title, text in (("Input", seen.input), ("Target", seen.target), ("Output", seen.output)):
             show(f"  {title:<7}" + text.replace("\n", "\n" + " " * 9))
-    if not count:
-        say("No item failed.")
+    if count:
+        say("A later comparison with new wording leaves out the items up to the last of these.")
+    else:
+        say(f"No {'held-out ' * held_out}item failed.")
+    if not held_out:
+        say("Items that are held out for later verdicts are shown only with --held-out.")

@@ -1,8 +1,9 @@
 """Looking into a run's wrong answers: the stored snippets, or the outputs themselves, live."""
 
 import json
+import math
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
@@ -17,6 +18,7 @@ from appliance.runs.execute.jobs import Series
 from appliance.runs.execute.repeating import readings_of
 from appliance.runs.plan.allowlist import check_plan
 from appliance.runs.plan.planning import checked
+from appliance.runs.plan.unseen import sides
 from appliance.runs.records import completed
 from appliance.schema.base import Frozen
 from appliance.schema.candidate import Candidate
@@ -26,8 +28,9 @@ from appliance.schema.job import Job
 from appliance.schema.manifest import Manifest
 from appliance.schema.person import Person
 from appliance.schema.run import Run
+from appliance.schema.tally import Cell
 from appliance.schema.tally_file import Arm
-from appliance.store import wrong_rows
+from appliance.store import read_rows, tally_rows, wrong_rows
 from appliance.store.calls import Call, for_caller
 from appliance.store.locations import CLIENT_GRANT_SECONDS, fetch
 from appliance.store.objects import snippets_key
@@ -54,14 +57,23 @@ class _Failures:
     candidate: Candidate
     manifest: Manifest
 
-    def by_series(self, store: Store) -> Iterator[tuple[Series, list[int]]]:
-        grouped: dict[tuple[int, bool], list[int]] = defaultdict(list)
-        run, name = self.run, self.manifest.name
-        for cell, tally in readings_of(store, run.id)[self.arm].items():
-            if cell.benchmark == name and tally.sums[0] < tally.items:
-                grouped[cell.seed, cell.perturbed].append(cell.block)
-        for variant, blocks in grouped.items():
-            yield Series(run.plan, run.id, self.candidate, name, *variant), blocks
+    def by_series(self, store: Store, held_out: bool) -> list[tuple[Series, dict[int, float]]]:
+        """On one side of the holdout, the points that each measured block lost."""
+        plan, name = self.run.plan, self.manifest.name
+        part = next(part for part in plan.exam.parts if part.id == name)
+        side, sealed = sides(plan, part)[held_out], readings_of(store, self.run.id)[self.arm]
+        found = []
+        for variant in plan.exam.variants_of(part) if side else ():
+            series = Series(plan, self.run.id, self.candidate, name, *variant)
+            # After a confirmation, the run's own files no longer hold what its search read.
+            searched = tally_rows.stored(store, series.key, side) if plan.space and not held_out else {}
+            tallies = {block: one.tally for block, one in searched.items()}
+            tallies |= {at: sealed[cell] for at in side if (cell := Cell(name, at, *variant)) in sealed}
+            found.append((series, {at: one.items - sum(one.sums[:1]) for at, one in tallies.items()}))
+        if plan.space and not held_out and not any(lost for _, lost in found):
+            # An upgrade has emptied the cache, so any block may hold a failure.
+            return [(series, dict.fromkeys(side, 1.0)) for series, _ in found]
+        return found
 
 
 class SnippetFile(Frozen):
@@ -119,11 +131,21 @@ def snippets(
 
 
 def inspection(
-    store: Store, person: Person, run_id: str, benchmark: str | None = None, baseline: bool = False
+    store: Store,
+    person: Person,
+    run_id: str,
+    benchmark: str | None = None,
+    baseline: bool = False,
+    held_out: bool = False,
+    limit: Annotated[int, Field(ge=1)] | None = None,
 ) -> list[Job]:
-    """Jobs that run a run's failing blocks again on the caller's host. They can store nothing."""
+    """Jobs that run the blocks of a run's first `limit` failures again on the caller's host.
+
+    They can store nothing. They hold no held-out item, or with `held_out` no other.
+    A later comparison with new wording leaves out the items up to the last of these blocks.
+    """
     failures = _failures(store, person, run_id, benchmark, baseline, "see its items")
-    run, failing = failures.run, list(failures.by_series(store))
+    run = failures.run
     with audit.refusals(store, person, run.plan.refs):
         # An output can quote a corpus, and a job that uses one reads all of the run's sets to keep them out.
         uses_corpus = failures.candidate.retrieval or failures.candidate.examples
@@ -134,21 +156,43 @@ def inspection(
         approval = approvals.clearance(store, person, run.model_copy(update={"approval_id": None}))
         if approval and approval.status != "approved":
             raise Refused("requires_approval", f"the run's approval has ended. Have {approval.id} approved.")
-    audit.record(store, person, "items.inspect", sets=run.plan.refs, run=run_id)
-    return [
-        for_caller(store, series.job(store, tuple(blocks), series.endpoints[0], None))
-        for series, blocks in failing
+    audit.record(store, person, "items.inspect", sets=run.plan.refs, run=run_id, held_out=held_out)
+    by_series = failures.by_series(store, held_out)
+    passed = _first_blocks([lost for _, lost in by_series], limit)
+    jobs = [
+        for_caller(store, series.job(store, blocks, series.endpoints[0], None))
+        for series, lost in by_series
+        if (blocks := tuple(block for block in passed if lost.get(block, 0) > 0))
     ]
+    if jobs:
+        # The blocks without a failure count too. Leaving out failures alone would flatter this candidate.
+        read_rows.note(store, run.id, failures.manifest, passed, shown=True)
+    return jobs
 
 
-def live(call: Call, run_id: str, benchmark: str | None, baseline: bool) -> Iterator[Seen]:
+def _first_blocks(losses: Sequence[Mapping[int, float]], limit: int | None) -> list[int]:
+    """The blocks in their order, until they hold `limit` failures."""
+    taken, failed = [], 0
+    for block in sorted({block for lost in losses for block in lost}):
+        if limit and failed >= limit:
+            break
+        taken.append(block)
+        failed += sum(math.ceil(lost.get(block, 0)) for lost in losses)
+    return taken
+
+
+def live(
+    call: Call, run_id: str, benchmark: str | None, baseline: bool, held_out: bool, limit: int
+) -> Iterator[Seen]:
     """Run the failing blocks again, with the worker's code in this process. Nothing is stored."""
     from appliance.ollama.pinning import at_any
     from appliance.worker.answering import Answer
     from appliance.worker.leak_guards import forbid_core_dumps
     from appliance.worker.worker import Worker
 
-    jobs = call(inspection, run_id=run_id, benchmark=benchmark, baseline=baseline)
+    jobs = call(
+        inspection, run_id=run_id, benchmark=benchmark, baseline=baseline, held_out=held_out, limit=limit
+    )
     forbid_core_dumps()
     worker = Worker()
 

@@ -41,7 +41,8 @@ def test_a_winner_is_never_written_over_the_stores_own_files(desk, run_id):
 def test_text_needs_a_role_that_the_manifest_names(desk, run_id):
     wrong = sum(row["score"] == 0 for row in desk.samples(desk.json("runs", "show", run_id)))
     assert len(desk.json("runs", "snippets", run_id, "--limit", 100)) == wrong
-    assert desk.appliance("runs", "inspect", run_id, "--limit", 100).stdout.count("Output") == wrong
+    shown = [desk.json("runs", "inspect", run_id, "--limit", 100, *side) for side in ([], ["--held-out"])]
+    assert sum(map(len, shown)) == wrong
 
     desk.policy(people={local_person(desk.store).name: ["admin", "operator", "approver"]})
     for command in (["snippets"], ["inspect"], ["winner", "--modelfile"]):

@@ -115,7 +115,8 @@ def test_a_runs_files_snippets_outputs_and_winner_reach_those_who_may_see_them(s
     wrong = {row["id"] for row in rows if row["score"] == 0}
     assert len(rows) == 30 > len(wrong) > 0
     assert {row["id"] for row in command("runs", "snippets", run_id, "--limit", 99, "--json")} == wrong
-    assert command("runs", "inspect", run_id, "--limit", 99).count("Output") == len(wrong)
+    shown = [command("runs", "inspect", run_id, "--limit", 99, *side) for side in ([], ["--held-out"])]
+    assert "".join(shown).count("Output") == len(wrong)
     assert [job.uploads for job in call(wrong_answers.inspection, run_id=run_id)] == [{}]
     assert command("runs", "winner", run_id, "--modelfile").count('MESSAGE user """ticket 9') == 2
     logged = auditing.entries(site.store, Person(name="ann", roles={"viewer"})).entries
