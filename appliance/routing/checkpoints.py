@@ -8,7 +8,7 @@ from appliance.governance.policy import require_role
 from appliance.routing import derived
 from appliance.routing.schema.router import SavedRouter
 from appliance.routing.schema.spec import RouteSpec
-from appliance.routing.setup import Setting, setting_for
+from appliance.routing.setup import Setup, set_up
 from appliance.schema.base import Frozen
 from appliance.schema.documents import near_miss
 from appliance.schema.errors import BadInput
@@ -80,23 +80,23 @@ def find(store: Store, wanted: str) -> SavedRouter:
     return checkpoint
 
 
-def reopened(store: Store, person: Person, checkpoint: SavedRouter, spec: RouteSpec | None = None) -> Setting:
-    """The router's setting under today's policy, if its models are still those that it was trained for."""
-    setting = setting_for(store, person, spec or checkpoint.spec, checkpoint.spec_text, "evaluation")
+def reopened(store: Store, person: Person, checkpoint: SavedRouter, spec: RouteSpec | None = None) -> Setup:
+    """The router's setup under today's policy, if its models are still those that it was trained for."""
+    setup = set_up(store, person, spec or checkpoint.spec, checkpoint.spec_text, "evaluation")
     router = f"{checkpoint.name}/{checkpoint.version}"
-    for name, now in model_digests(setting).items():
+    for name, now in model_digests(setup).items():
         if now != checkpoint.models.get(name):
             raise BadInput(f'"{name}" has changed since {router} was trained. Put it back, or train again.')
-    for name, pin in setting.pins.items():
+    for name, pin in setup.pins.items():
         if lost := set(checkpoint.menu.endpoints[name]) - set(pin.endpoints):
             raise BadInput(f'{router} expects "{name}" on {min(lost)}. Put it back there, or train again.')
-    if checkpoint.menu.embeds_at not in setting.embedder.endpoints:
+    if checkpoint.menu.embeds_at not in setup.embedder.endpoints:
         raise BadInput(f"{router} embeds on {checkpoint.menu.embeds_at}. Put it back, or train again.")
-    return setting
+    return setup
 
 
-def model_digests(setting: Setting) -> dict[str, str]:
-    return {pin.name: pin.digest for pin in (*setting.pins.values(), setting.embedder)}
+def model_digests(setup: Setup) -> dict[str, str]:
+    return {pin.name: pin.digest for pin in (*setup.pins.values(), setup.embedder)}
 
 
 def _entries(store: Store) -> list[Entry]:

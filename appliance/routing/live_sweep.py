@@ -9,21 +9,20 @@ from typing import Literal, TypeVar
 import numpy as np
 
 from appliance.routing import derived
-from appliance.routing.measuring import Watch, confirm_models, line_for
+from appliance.routing.measuring import Watch
 from appliance.routing.model.scheduler import Ending, Policy, Request
 from appliance.routing.model.table import Table, timing_of
 from appliance.routing.model.watcher import Reading
 from appliance.routing.permit import Permit
 from appliance.routing.schema.router import SavedRouter
 from appliance.routing.schema.sweep import MixedPaths
-from appliance.routing.setup import Setting
+from appliance.routing.setup import Setup
 from appliance.routing.worker.async_client import AsyncClient
 from appliance.routing.worker.live import Live, open_loop, warm_up
 from appliance.routing.worker.task import Task, no_text
 from appliance.routing.worker.trials import along
 from appliance.schema.base import Frozen, digest
 from appliance.schema.run import Progress
-from appliance.store.store import Store
 
 T = TypeVar("T")
 
@@ -40,17 +39,15 @@ class _Outcome(Frozen):
     right: bool
 
 
-class _Stretch(Frozen):
+class _LiveRun(Frozen):
     format: Literal[1] = 1
     outcomes: tuple[_Outcome, ...]
     lag: float
 
 
-class Tryout:
-    def __init__(
-        self, store: Store, setting: Setting, checkpoint: SavedRouter, permit: Permit, blocks: Sequence[int]
-    ) -> None:
-        self._store, self._setting, self._checkpoint, self._permit = store, setting, checkpoint, permit
+class LiveSweep:
+    def __init__(self, setup: Setup, checkpoint: SavedRouter, permit: Permit, blocks: Sequence[int]) -> None:
+        self._store, self._setup, self._checkpoint, self._permit = setup.store, setup, checkpoint, permit
         self._menu, self._blocks, self._lag = checkpoint.menu, blocks, 0.0
 
     @property
@@ -59,26 +56,26 @@ class Tryout:
         return [late] if self._lag > _NOTABLE_LAG else []
 
     def run(self, policy: Policy, name: str, requests: Sequence[Request]) -> list[Request]:
-        manifest, load = self._setting.manifest, [(one.arrival, one.budget, one.item) for one in requests]
+        manifest, load = self._setup.manifest, [(one.arrival, one.budget, one.item) for one in requests]
         file = f"stretches/{digest([self._permit.token, self._checkpoint, name, load])[:32]}.json"
 
-        async def send(task: Task, line: AsyncClient) -> _Stretch:
+        async def send(task: Task, line: AsyncClient) -> _LiveRun:
             items = task.items(self._blocks)
-            live = Live(task, line, self._setting.embedder, self._menu, policy)
+            live = Live(task, line, self._setup.embedder, self._menu, policy)
             replies, lag = await open_loop(live, requests, items)
             # Only now, since a judge or a sandbox would add to the load.
             for request, reply in zip(requests, replies, strict=True):
                 score = task.graded(items[request.item], reply)[0] if request.ending == "answered" else 0
-                request.right = score >= self._setting.spec.benchmark.right_from
+                request.right = score >= self._setup.spec.benchmark.right_from
             outcomes = (_Outcome.model_validate(request, from_attributes=True) for request in requests)
-            return _Stretch(outcomes=tuple(outcomes), lag=lag)
+            return _LiveRun(outcomes=tuple(outcomes), lag=lag)
 
-        stretch = derived.load(self._store, manifest, _Stretch, derived.prefix(manifest) + file)
-        if stretch is None:
-            derived.keep(self._store, manifest, file, stretch := self._on_ollama(send))
-        self._lag = max(self._lag, stretch.lag)
+        kept = derived.load(self._store, manifest, _LiveRun, derived.prefix(manifest) + file)
+        if kept is None:
+            derived.keep(self._store, manifest, file, kept := self._on_ollama(send))
+        self._lag = max(self._lag, kept.lag)
         return [
-            replace(asked, **dict(outcome)) for asked, outcome in zip(requests, stretch.outcomes, strict=True)
+            replace(asked, **dict(outcome)) for asked, outcome in zip(requests, kept.outcomes, strict=True)
         ]
 
     def mixed_paths(self, table: Table, count: int, watch: Watch) -> MixedPaths | None:
@@ -111,22 +108,22 @@ class Tryout:
         )
         return MixedPaths(
             paths=count,
-            live=fmean(score >= self._setting.spec.benchmark.right_from for score, _ in tried),
+            live=fmean(score >= self._setup.spec.benchmark.right_from for score, _ in tried),
             simulated=fmean(table.outcome(*path)[0] for path in paths),
             seconds_error=foreseen / sum(seconds for _, seconds in tried) - 1,
         )
 
     def _on_ollama(self, send: Callable[[Task, AsyncClient], Awaitable[T]]) -> T:
-        store, setting = self._store, self._setting
+        setup = self._setup
 
         async def warmed(task: Task) -> T:
-            async with line_for(store, setting) as line:
-                await warm_up(task, line, setting.embedder, self._menu)
+            async with setup.client() as line:
+                await warm_up(task, line, setup.embedder, self._menu)
                 return await send(task, line)
 
         self._permit.check()
         with no_text():
-            confirm_models(store, setting)
-            result = asyncio.run(warmed(setting.task(store)))
-            confirm_models(store, setting)
+            setup.confirm_models()
+            result = asyncio.run(warmed(setup.task()))
+            setup.confirm_models()
         return result

@@ -4,29 +4,23 @@ import asyncio
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import partial
 from itertools import product
 
-from appliance.governance.grants import grant
-from appliance.ollama.client import Allowance, Client
-from appliance.ollama.pinning import confirm
+from appliance.ollama.client import Allowance
 from appliance.routing import derived
 from appliance.routing.model.queries import Features
 from appliance.routing.permit import Permit
 from appliance.routing.schema.router import Arm
 from appliance.routing.schema.trial import Host, Trial, Trials
-from appliance.routing.setup import Setting
+from appliance.routing.setup import Setup
 from appliance.routing.worker import hosts
-from appliance.routing.worker.async_client import AsyncClient
-from appliance.routing.worker.queries import features_of
 from appliance.routing.worker.task import Move, Task, no_text
-from appliance.routing.worker.trials import trials
+from appliance.routing.worker.trials import features_of, trials
 from appliance.schema.base import digest
 from appliance.schema.errors import BadInput
 from appliance.schema.job import EMBED_BATCH
 from appliance.schema.reasoning import TURNS, Expertise
 from appliance.schema.run import Progress
-from appliance.store.store import Store
 
 Watch = Callable[[Progress | str], None]
 
@@ -35,7 +29,7 @@ _BATCH_ITEMS = 20
 
 
 @dataclass(frozen=True, repr=False)
-class Measured:
+class Measurements:
     """Items are in the order of the blocks that were asked for."""
 
     trials: dict[Arm, list[Trial]]
@@ -47,64 +41,50 @@ class Measured:
     requests: int
 
 
-def line_for(store: Store, setting: Setting, allowance: Allowance | None = None) -> AsyncClient:
-    names = [*setting.models, setting.embedder.name]
-    return AsyncClient(setting.spec.request_timeout_seconds, partial(grant, store, names), allowance)
-
-
-def confirm_models(store: Store, setting: Setting) -> None:
-    for pin in (*setting.pins.values(), setting.embedder):
-        for endpoint in pin.endpoints:
-            with Client(endpoint, 60, grant=grant(store)) as client:
-                confirm(client, pin)
-
-
-class Bench:
+class ArmMeasurer:
     """`known` are endpoints that need no measuring."""
 
-    def __init__(
-        self, store: Store, setting: Setting, blocks: Sequence[int], known: dict[str, Host] | None = None
-    ) -> None:
-        self._store, self._setting, self._blocks = store, setting, list(blocks)
-        arms = product(setting.spec.topologies, setting.roles, setting.moves)
+    def __init__(self, setup: Setup, blocks: Sequence[int], known: dict[str, Host] | None = None) -> None:
+        self._store, self._setup, self._blocks = setup.store, setup, list(blocks)
+        arms = product(setup.spec.topologies, setup.roles, setup.moves)
         self._arms = [Arm(topology, role, *move) for topology, role, move in arms]
         self._trials = {arm: self._stored(arm) for arm in self._arms}
         self._hosts = dict(known or {})
-        for endpoint in setting.endpoints:
-            key = derived.prefix(setting.manifest) + self._host_file(endpoint)
-            if endpoint not in self._hosts and (host := derived.load(store, setting.manifest, Host, key)):
+        for endpoint in setup.endpoints:
+            key = derived.prefix(setup.manifest) + self._host_file(endpoint)
+            if endpoint not in self._hosts and (host := derived.load(setup.store, setup.manifest, Host, key)):
                 self._hosts[endpoint] = host
 
     def most_requests(self) -> int:
         """Retries and a judge's requests aside."""
-        setting = self._setting
-        unknown = sum(endpoint not in self._hosts for endpoint in setting.endpoints)
+        setup = self._setup
+        unknown = sum(endpoint not in self._hosts for endpoint in setup.endpoints)
         embedding = -(-self._rows(self._blocks) // EMBED_BATCH)
-        return unknown * hosts.most_requests(len(setting.models)) + embedding + self._trial_requests()
+        return unknown * hosts.most_requests(len(setup.models)) + embedding + self._trial_requests()
 
     def check_cap(self) -> None:
-        if (cap := self._setting.spec.max_requests) and (needed := self.most_requests()) > cap:
+        if (cap := self._setup.spec.max_requests) and (needed := self.most_requests()) > cap:
             raise BadInput(
                 f"Measuring needs up to {needed:,} requests, and max_requests is {cap:,}. "
                 "Raise it, give the benchmark a limit, or list fewer strategies, topologies or roles."
             )
 
-    def measure(self, permit: Permit, watch: Watch) -> Measured:
+    def measure(self, permit: Permit, watch: Watch) -> Measurements:
         with no_text():
-            return asyncio.run(self._measure(self._setting.task(self._store), permit, watch))
+            return asyncio.run(self._measure(self._setup.task(), permit, watch))
 
-    async def _measure(self, task: Task, permit: Permit, watch: Watch) -> Measured:
-        store, setting, spec = self._store, self._setting, self._setting.spec
+    async def _measure(self, task: Task, permit: Permit, watch: Watch) -> Measurements:
+        store, setup, spec = self._store, self._setup, self._setup.spec
         allowance = Allowance(spec.max_requests)
-        async with line_for(store, setting, allowance) as line:
-            for endpoint in (each for each in setting.endpoints if each not in self._hosts):
+        async with setup.client(allowance) as line:
+            for endpoint in (each for each in setup.endpoints if each not in self._hosts):
                 watch(Progress(stage=f"timing {endpoint}"))
                 with self._confirmed(permit):
-                    how = (setting.embedder, spec.strategies[0], setting.roles, spec.slots, self._blocks)
+                    how = (setup.embedder, spec.strategies[0], setup.roles, spec.slots, self._blocks)
                     self._hosts[endpoint] = await hosts.measure_host(task, line, endpoint, *how)
                 # Else the fix, which is to give Ollama room for all models, would never be seen.
                 if self._hosts[endpoint].resident:
-                    derived.keep(store, setting.manifest, self._host_file(endpoint), self._hosts[endpoint])
+                    derived.keep(store, setup.manifest, self._host_file(endpoint), self._hosts[endpoint])
             planned = self._trial_requests()
             for role, move, blocks in list(self._missing()):
                 watch(Progress(stage="measuring", done=planned - self._trial_requests(), planned=planned))
@@ -114,25 +94,25 @@ class Bench:
                 for topology, by_block in found.items():
                     self._keep(Arm(topology, role, *move), by_block)
             with self._confirmed(permit):
-                features = await features_of(task, line, setting.embedder, self._blocks)
+                features = await features_of(task, line, setup.embedder, self._blocks)
         in_order = {arm: [t for b in self._blocks for t in self._trials[arm][b]] for arm in self._arms}
-        blocks = [block for block in self._blocks for _ in range(setting.manifest.blocks.rows(block))]
-        return Measured(in_order, blocks, features, self._hosts, allowance.spent)
+        blocks = [block for block in self._blocks for _ in range(setup.manifest.blocks.rows(block))]
+        return Measurements(in_order, blocks, features, self._hosts, allowance.spent)
 
     @contextmanager
     def _confirmed(self, permit: Permit) -> Iterator[None]:
         """Before, so that no item goes to another model. After, so that no figure comes from one."""
         permit.check()
-        confirm_models(self._store, self._setting)
+        self._setup.confirm_models()
         yield
-        confirm_models(self._store, self._setting)
+        self._setup.confirm_models()
 
     def _missing(self) -> Iterator[tuple[Expertise, Move, list[int]]]:
         """The models take turns, so that a machine's slow hour does not fall on one of them."""
-        setting = self._setting
-        step = max(1, _BATCH_ITEMS // setting.manifest.blocks.size)
-        for role, start, move in product(setting.roles, range(0, len(self._blocks), step), setting.moves):
-            arms = [Arm(topology, role, *move) for topology in setting.spec.topologies]
+        setup = self._setup
+        step = max(1, _BATCH_ITEMS // setup.manifest.blocks.size)
+        for role, start, move in product(setup.roles, range(0, len(self._blocks), step), setup.moves):
+            arms = [Arm(topology, role, *move) for topology in setup.spec.topologies]
             batch = self._blocks[start : start + step]
             if blocks := [block for block in batch if any(self._lacks(arm, [block]) for arm in arms)]:
                 yield role, move, blocks
@@ -141,7 +121,7 @@ class Bench:
         return any(block not in self._trials[arm] for block in blocks)
 
     def _trial_requests(self) -> int:
-        topologies = self._setting.spec.topologies
+        topologies = self._setup.spec.topologies
         return sum(
             1
             + self._rows(blocks)
@@ -150,13 +130,13 @@ class Bench:
         )
 
     def _rows(self, blocks: Sequence[int]) -> int:
-        return sum(map(self._setting.manifest.blocks.rows, blocks))
+        return sum(map(self._setup.manifest.blocks.rows, blocks))
 
     def _stored(self, arm: Arm) -> dict[int, tuple[Trial, ...]]:
         found: dict[int, tuple[Trial, ...]] = {}
-        for key in self._store.objects.listing(derived.prefix(self._setting.manifest) + self._folder(arm)):
+        for key in self._store.objects.listing(derived.prefix(self._setup.manifest) + self._folder(arm)):
             if key.endswith(".json") and (
-                kept := derived.load(self._store, self._setting.manifest, Trials, key)
+                kept := derived.load(self._store, self._setup.manifest, Trials, key)
             ):
                 found |= kept.blocks
         return found
@@ -164,18 +144,18 @@ class Bench:
     def _keep(self, arm: Arm, by_block: dict[int, list[Trial]]) -> None:
         new = {block: tuple(own) for block, own in by_block.items() if block not in self._trials[arm]}
         derived.keep(
-            self._store, self._setting.manifest, f"{self._folder(arm)}{min(new)}.json", Trials(blocks=new)
+            self._store, self._setup.manifest, f"{self._folder(arm)}{min(new)}.json", Trials(blocks=new)
         )
         self._trials[arm] |= new
 
     def _folder(self, arm: Arm) -> str:
         """Times belong to the endpoint on which they were taken."""
-        series = self._setting.series(arm.model, arm.strategy, arm.topology, arm.role)
-        return f"trials/{digest([series.key, series.endpoints[0], self._setting.part.metric])[:32]}/"
+        series = self._setup.series(arm.model, arm.strategy, arm.topology, arm.role)
+        return f"trials/{digest([series.key, series.endpoints[0], self._setup.part.metric])[:32]}/"
 
     def _host_file(self, endpoint: str) -> str:
-        setting, spec = self._setting, self._setting.spec
-        first = (spec.strategies[0], "chain_of_thought", setting.roles[0])
-        probes = [setting.series(model, *first).key for model in setting.models]  # type: ignore[arg-type]
-        facts = [endpoint, probes, setting.embedder.digest, spec.slots, len(setting.roles) > 1]
+        setup, spec = self._setup, self._setup.spec
+        first = (spec.strategies[0], "chain_of_thought", setup.roles[0])
+        probes = [setup.series(model, *first).key for model in setup.models]  # type: ignore[arg-type]
+        facts = [endpoint, probes, setup.embedder.digest, spec.slots, len(setup.roles) > 1]
         return f"hosts/{digest(facts)[:32]}.json"

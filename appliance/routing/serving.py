@@ -9,11 +9,10 @@ from datetime import UTC, datetime
 from appliance.governance import audit
 from appliance.governance.policy import check_reader, site_policy
 from appliance.routing import checkpoints
-from appliance.routing.measuring import confirm_models, line_for
 from appliance.routing.model.router import Router
 from appliance.routing.permit import check_standing, cleared
 from appliance.routing.schema.router import SavedRouter
-from appliance.routing.setup import Setting
+from appliance.routing.setup import Setup
 from appliance.routing.worker.live import Live, warm_up
 from appliance.routing.worker.task import no_text
 from appliance.schema.errors import ApplianceError
@@ -36,8 +35,8 @@ class Service:
 @asynccontextmanager
 async def service(store: Store, person: Person, router: str) -> AsyncIterator[Service]:
     checkpoint = checkpoints.find(store, router)
-    setting = checkpoints.reopened(store, person, checkpoint)
-    plan = setting.plan
+    setup = checkpoints.reopened(store, person, checkpoint)
+    plan = setup.plan
     # It reads no item of its own set. But a reply can quote the examples, to whoever may ask.
     with audit.refusals(store, person, plan.refs):
         for corpus in plan.corpora.values():
@@ -49,28 +48,26 @@ async def service(store: Store, person: Person, router: str) -> AsyncIterator[Se
         facts = {"router": checkpoint.name, "version": checkpoint.version, "approval": approval_id}
         audit.record(store, person, "route.serve", sets=plan.refs, **facts)
     with no_text():
-        task = setting.task(store)
-        async with line_for(store, setting) as line:
-            await warm_up(task, line, setting.embedder, checkpoint.menu)
-            live = Live(task, line, setting.embedder, checkpoint.menu, Router.of(checkpoint, False, 0))
+        task = setup.task()
+        async with setup.client() as line:
+            await warm_up(task, line, setup.embedder, checkpoint.menu)
+            live = Live(task, line, setup.embedder, checkpoint.menu, Router.of(checkpoint, False, 0))
             await live.note_memory()
-            revoked = asyncio.create_task(_stand_guard(store, person, setting, approval_id, live))
+            revoked = asyncio.create_task(_recheck(person, setup, approval_id, live))
             try:
                 yield Service(checkpoint, live, revoked)
             finally:
                 revoked.cancel()
 
 
-async def _stand_guard(
-    store: Store, person: Person, setting: Setting, approval_id: str | None, live: Live
-) -> None:
+async def _recheck(person: Person, setup: Setup, approval_id: str | None, live: Live) -> None:
     while True:
         await asyncio.sleep(RECHECK_SECONDS)
-        await asyncio.to_thread(check_standing, store, person, setting.plan, "evaluation", approval_id)
+        await asyncio.to_thread(check_standing, setup.store, person, setup.plan, "evaluation", approval_id)
         try:
             # An endpoint that hangs must not hold up the check above.
             async with asyncio.timeout(_ENDPOINT_SECONDS):
-                await asyncio.gather(live.note_memory(), asyncio.to_thread(confirm_models, store, setting))
+                await asyncio.gather(live.note_memory(), asyncio.to_thread(setup.confirm_models))
         except TimeoutError:
             pass
         except Failed as error:

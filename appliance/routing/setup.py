@@ -4,13 +4,15 @@ from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import partial
 from itertools import product
-from pathlib import Path
 
 from appliance.evalsets import catalog
 from appliance.governance import audit
 from appliance.governance.grants import grant
 from appliance.governance.policy import Use, check_use, require_role, site_policy
+from appliance.ollama.client import Allowance, Client
+from appliance.ollama.pinning import confirm
 from appliance.routing.schema.spec import RouteSpec
+from appliance.routing.worker.async_client import AsyncClient
 from appliance.routing.worker.task import Move, Task
 from appliance.runs.execute.jobs import Series
 from appliance.runs.plan.pins import pinned
@@ -28,7 +30,8 @@ from appliance.store.store import Store
 
 
 @dataclass(frozen=True)
-class Setting:
+class Setup:
+    store: Store
     spec: RouteSpec
     plan: Plan
     models: dict[str, ModelRef]
@@ -67,14 +70,24 @@ class Setting:
         )
         return Series(self.plan, "", candidate, self.spec.benchmark.id, 0, False)
 
-    def task(self, store: Store) -> Task:
+    def client(self, allowance: Allowance | None = None) -> AsyncClient:
+        granted = partial(grant, self.store, [*self.models, self.embedder.name])
+        return AsyncClient(self.spec.request_timeout_seconds, granted, allowance)
+
+    def confirm_models(self) -> None:
+        for pin in (*self.pins.values(), self.embedder):
+            for endpoint in pin.endpoints:
+                with Client(endpoint, 60, grant=grant(self.store)) as client:
+                    confirm(client, pin)
+
+    def task(self) -> Task:
         series = {move: self.series(*move, "chain_of_thought", self.roles[0]) for move in self.moves}
-        jobs = {move: one.job(store, (), one.endpoints[0], None) for move, one in series.items()}
-        judging = partial(grant, store, [self.plan.judge.name] if self.plan.judge else [])
+        jobs = {move: one.job(self.store, (), one.endpoints[0], None) for move, one in series.items()}
+        judging = partial(grant, self.store, [self.plan.judge.name] if self.plan.judge else [])
         return Task(jobs, self.manifest.metrics.index(self.part.metric), judging)
 
 
-def setting_for(store: Store, person: Person, spec: RouteSpec, text: str, use: Use) -> Setting:
+def set_up(store: Store, person: Person, spec: RouteSpec, text: str, use: Use) -> Setup:
     """Reads no item and sends no inference request."""
     if store.objects.folder is None:
         raise BadInput(
@@ -94,7 +107,7 @@ def setting_for(store: Store, person: Person, spec: RouteSpec, text: str, use: U
                 f"a router replays each item's scores, and {manifest.ref} does not let them be stored. "
                 "A data steward can import a new version with store_per_sample_scores: true.",
             )
-        planned = plan(store, person, _as_run(spec, manifest), text, None, Path())
+        planned = plan(store, person, _as_run(spec, manifest), text)
         if planned.exam.parts[0].metric not in manifest.metrics:
             raise BadInput(f"A router needs a score for each item. Set metric: {manifest.metrics[0]}.")
         # It lives beside the first model, so the policy has allowed its endpoint already.
@@ -105,7 +118,7 @@ def setting_for(store: Store, person: Person, spec: RouteSpec, text: str, use: U
     assert planned.space
     models = {model.name: model for model in (planned.baseline.model, *planned.space.rivals)}
     planned = planned.model_copy(update={"pins": planned.pins | {embedding.uri: embedder}})
-    return Setting(spec, planned, models, embedder)
+    return Setup(store, spec, planned, models, embedder)
 
 
 def _as_run(spec: RouteSpec, manifest: Manifest) -> Spec:

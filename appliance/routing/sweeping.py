@@ -9,8 +9,8 @@ from typing import Annotated
 from pydantic import Field
 
 from appliance.routing import checkpoints, derived
-from appliance.routing.live_sweep import Tryout
-from appliance.routing.measuring import Bench, Watch
+from appliance.routing.live_sweep import LiveSweep
+from appliance.routing.measuring import ArmMeasurer, Watch
 from appliance.routing.model import baselines
 from appliance.routing.model.figures import Resampler, Runs, agreement, right_on_time
 from appliance.routing.model.router import Router
@@ -21,7 +21,7 @@ from appliance.routing.permit import permitted
 from appliance.routing.schema.router import SavedRouter
 from appliance.routing.schema.spec import MOST_RATES, Rate
 from appliance.routing.schema.sweep import TITLES, Point, PolicyName, Sweep
-from appliance.routing.setup import Setting
+from appliance.routing.setup import Setup
 from appliance.schema.base import Frozen, Name
 from appliance.schema.errors import BadInput
 from appliance.schema.person import Person
@@ -51,59 +51,61 @@ def sweep(store: Store, person: Person, router: str, load: Load, watch: Watch) -
     if seeds * load.requests > _MOST_REQUESTS:
         raise BadInput(f"--seeds times --requests may be {_MOST_REQUESTS:,} at most. Lower one.")
     checkpoint = checkpoints.find(store, router)
-    setting, blocks = _setting(store, person, checkpoint, load)
-    menu, bench = checkpoint.menu, Bench(store, setting, blocks, checkpoint.menu.hosts)
-    bench.check_cap()
+    setup, blocks = _setup(store, person, checkpoint, load)
+    menu, measurer = checkpoint.menu, ArmMeasurer(setup, blocks, checkpoint.menu.hosts)
+    measurer.check_cap()
     action = "sweep_live" if load.live else "sweep"
-    with permitted(store, person, setting.plan, checkpoint.name, action, "evaluation") as permit:
-        found = bench.measure(permit, watch)
-        table = Table.of(menu, found.trials, found.blocks, found.features, setting.spec.benchmark.right_from)
-        course, tryout = (
-            _Course(checkpoint, table, load, seeds),
-            Tryout(store, setting, checkpoint, permit, blocks),
+    with permitted(store, person, setup.plan, checkpoint.name, action, "evaluation") as permit:
+        found = measurer.measure(permit, watch)
+        table = Table.of(menu, found.trials, found.blocks, found.features, setup.spec.benchmark.right_from)
+        simulations, live = (
+            _Simulations(checkpoint, table, load, seeds),
+            LiveSweep(setup, checkpoint, permit, blocks),
         )
         points, telemetry = list[Point](), dict[tuple[float, PolicyName], Runs]()
         for rate in sorted(set(load.rates)) or checkpoint.rates:
             watch(Progress(stage=f"simulating {rate:g} requests a second"))
-            chosen = {name: course.best(name, rate) for name in TITLES if name in (load.policies or TITLES)}
-            simulated = runs = {name: course.runs(policy, rate) for name, policy in chosen.items()}
+            chosen = {
+                name: simulations.best(name, rate) for name in TITLES if name in (load.policies or TITLES)
+            }
+            simulated = runs = {name: simulations.runs(policy, rate) for name, policy in chosen.items()}
             if load.live:
                 runs = {name: [] for name in chosen}
                 for seed in range(seeds):
                     for name, policy in chosen.items():
                         watch(Progress(stage=f"live at {rate:g} requests a second: {TITLES[name]}"))
-                        asked = course.traffic(rate, seed)
+                        asked = simulations.traffic(rate, seed)
                         runs[name].append(
-                            tryout.run(course.seeded(policy, seed), f"{name} {policy.name}", asked)
+                            live.run(simulations.seeded(policy, seed), f"{name} {policy.name}", asked)
                         )
             points += _points(rate, chosen, runs, simulated if load.live else None, table)
             telemetry |= {(rate, name): own for name, own in runs.items()}
-        mixed = tryout.mixed_paths(table, load.mixed, watch) if load.live else None
+        mixed = live.mixed_paths(table, load.mixed, watch) if load.live else None
         folder = (
             f"sweeps/{checkpoint.name}/{checkpoint.version}/{datetime.now(UTC):%Y%m%d-%H%M%S}-{permit.token}/"
         )
         result = Sweep(
             router=checkpoint.name,
             version=checkpoint.version,
-            evalset=setting.manifest.ref,
+            evalset=setup.manifest.ref,
             items=len(table),
             live=load.live,
             seeds=seeds,
             points=tuple(points),
             agreement=agreement(points) if load.live else None,
             mixed_paths=mixed,
-            files=store.objects.address(derived.prefix(setting.manifest) + folder),
-            notices=(*setting.plan.notices, *tryout.notices),
+            files=store.objects.address(derived.prefix(setup.manifest) + folder),
+            notices=(*setup.plan.notices, *live.notices),
         )
         from appliance.routing.sweep_files import sweep_files
 
         permit.check()
         for file, content in sweep_files(result, menu, telemetry).items():
-            derived.keep(store, setting.manifest, folder + file, content)
+            derived.keep(store, setup.manifest, folder + file, content)
     return result
 
 
-def _setting(store: Store, person: Person, checkpoint: SavedRouter, load: Load) -> tuple[Setting, list[int]]:
+def _setup(store: Store, person: Person, checkpoint: SavedRouter, load: Load) -> tuple[Setup, list[int]]:
     """The router's own set gives its held-out blocks, and another set gives all."""
     spec = checkpoint.spec
     if load.version and not load.evalset:
@@ -119,9 +121,9 @@ def _setting(store: Store, person: Person, checkpoint: SavedRouter, load: Load) 
         spec = spec.model_copy(
             update={"benchmark": other, "roles": tuple(dict.fromkeys(r for _, r in checkpoint.menu.plans))}
         )
-    setting = checkpoints.reopened(store, person, checkpoint, spec)
+    setup = checkpoints.reopened(store, person, checkpoint, spec)
     unseen = spec.benchmark.id != checkpoint.spec.benchmark.id
-    return setting, [*(setting.part.open_blocks if unseen else ()), *setting.part.sealed_blocks]
+    return setup, [*(setup.part.open_blocks if unseen else ()), *setup.part.sealed_blocks]
 
 
 @dataclass(frozen=True)
@@ -130,11 +132,11 @@ class _Learned:
     name: str = ""
 
 
-_Entrant = _Learned | baselines.LeastQueue | baselines.Oracle
+_Unseeded = _Learned | baselines.LeastQueue | baselines.Oracle
 
 
 @dataclass(frozen=True)
-class _Course:
+class _Simulations:
     """Every policy meets the same arrivals, items and budgets."""
 
     checkpoint: SavedRouter
@@ -151,23 +153,23 @@ class _Course:
         )
         return [request for request in asked if not seconds or request.arrival <= seconds] or asked[:1]
 
-    def seeded(self, entrant: _Entrant, seed: int) -> Policy:
-        return Router.of(self.checkpoint, entrant.blind, seed) if isinstance(entrant, _Learned) else entrant
+    def seeded(self, policy: _Unseeded, seed: int) -> Policy:
+        return Router.of(self.checkpoint, policy.blind, seed) if isinstance(policy, _Learned) else policy
 
     def runs(
-        self, entrant: _Entrant, rate: float, seeds: int = 0, tuning: bool = False
+        self, policy: _Unseeded, rate: float, seeds: int = 0, tuning: bool = False
     ) -> list[Sequence[Request]]:
         play = partial(simulate, self.checkpoint.menu, self.table)
         return [
-            play(self.seeded(entrant, s), self.traffic(rate, s, tuning)) for s in range(seeds or self.seeds)
+            play(self.seeded(policy, s), self.traffic(rate, s, tuning)) for s in range(seeds or self.seeds)
         ]
 
-    def best(self, name: PolicyName, rate: float) -> _Entrant:
+    def best(self, name: PolicyName, rate: float) -> _Unseeded:
         """A rule gets the setting that does best at this very rate, on these very items."""
         if name in ("router", "task_only"):
             return _Learned(blind=name == "task_only")
         menu = self.checkpoint.menu
-        rules: Iterable[_Entrant] = (
+        rules: Iterable[_Unseeded] = (
             baselines.oracles(menu, self.table)
             if name == "oracle"
             else (baselines.fixed_arms if name == "fixed" else baselines.least_queues)(menu)
@@ -178,7 +180,7 @@ class _Course:
 
 def _points(
     rate: float,
-    chosen: dict[PolicyName, _Entrant],
+    chosen: dict[PolicyName, _Unseeded],
     runs: dict[PolicyName, list[Sequence[Request]]],
     simulated: dict[PolicyName, list[Sequence[Request]]] | None,
     table: Table,

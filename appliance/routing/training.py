@@ -9,13 +9,13 @@ from typing import Literal
 from appliance.governance import audit
 from appliance.governance.policy import approval_reasons, site_policy
 from appliance.routing import checkpoints
-from appliance.routing.measuring import Bench, Measured, Watch
+from appliance.routing.measuring import ArmMeasurer, Measurements, Watch
 from appliance.routing.model.table import Table, usual_costs, usual_rates
 from appliance.routing.model.training import Trainer
 from appliance.routing.permit import permitted
 from appliance.routing.schema.router import Arm, ArmResult, Menu, SavedRouter, Validation
 from appliance.routing.schema.spec import RouteSpec
-from appliance.routing.setup import Setting, setting_for
+from appliance.routing.setup import Setup, set_up
 from appliance.schema import documents
 from appliance.schema.base import Frozen
 from appliance.schema.errors import BadInput
@@ -55,26 +55,26 @@ class Trained(Frozen):
 
 
 def preview(store: Store, person: Person, path: Path) -> Preview:
-    setting, split = _read(store, person, path)
-    bench, plan = Bench(store, setting, setting.part.open_blocks), setting.plan
-    bench.check_cap()
+    setup, split = _read(store, person, path)
+    measurer, plan = ArmMeasurer(setup, setup.part.open_blocks), setup.plan
+    measurer.check_cap()
     return Preview(
-        name=setting.spec.name,
-        arms=len(setting.spec.topologies) * len(setting.roles) * len(setting.moves),
-        items=_counts(setting, split),
-        requests=bench.most_requests(),
+        name=setup.spec.name,
+        arms=len(setup.spec.topologies) * len(setup.roles) * len(setup.moves),
+        items=_counts(setup, split),
+        requests=measurer.most_requests(),
         needs_approval=approval_reasons(site_policy(store), plan.spec, plan.bundles, False),
     )
 
 
 def train(store: Store, person: Person, path: Path, watch: Watch) -> Trained:
     """The held-out items are not read."""
-    setting, split = _read(store, person, path)
-    spec, bench = setting.spec, Bench(store, setting, setting.part.open_blocks)
-    bench.check_cap()
-    with permitted(store, person, setting.plan, spec.name, "train", "training") as permit:
-        measured = bench.measure(permit, watch)
-        menu = _menu(setting, measured)
+    setup, split = _read(store, person, path)
+    spec, measurer = setup.spec, ArmMeasurer(setup, setup.part.open_blocks)
+    measurer.check_cap()
+    with permitted(store, person, setup.plan, spec.name, "train", "training") as permit:
+        measured = measurer.measure(permit, watch)
+        menu = _menu(setup, measured)
         table = Table.of(menu, measured.trials, measured.blocks, measured.features, spec.benchmark.right_from)
         learning = table.within(split["training"])
         rates = tuple(sorted(set(spec.rates))) or usual_rates(menu, learning)
@@ -94,11 +94,11 @@ def train(store: Store, person: Person, path: Path, watch: Watch) -> Trained:
             version=checkpoints.next_version(store, spec.name),
             created_at=datetime.now(UTC),
             created_by=person.name,
-            spec=_resolved(setting),
-            spec_text=setting.plan.spec_text,
-            bundles={manifest.ref: manifest.identity for manifest in setting.plan.bundles},
-            models=checkpoints.model_digests(setting),
-            items=_counts(setting, split),
+            spec=_resolved(setup),
+            spec_text=setup.plan.spec_text,
+            bundles={manifest.ref: manifest.identity for manifest in setup.plan.bundles},
+            models=checkpoints.model_digests(setup),
+            items=_counts(setup, split),
             menu=menu,
             arms=tuple(table.results(menu)),
             rates=rates,
@@ -107,53 +107,53 @@ def train(store: Store, person: Person, path: Path, watch: Watch) -> Trained:
             task_only=trainer.train(True, partial(told, "the task-only baseline")),
         )
         permit.check()
-        entry = checkpoints.save(store, setting.manifest, checkpoint)
+        entry = checkpoints.save(store, setup.manifest, checkpoint)
         facts = {"router": spec.name, "version": entry.version, "sha256": entry.digest}
-        audit.record(store, person, "route.checkpoint", sets=setting.plan.refs, **facts)
+        audit.record(store, person, "route.checkpoint", sets=setup.plan.refs, **facts)
     return Trained(
         **checkpoint.model_dump(include={"name", "version", "items", "arms", "rates"}),
         checkpoint=store.objects.address(entry.key),
         requests=measured.requests,
         rounds=checkpoint.router.history[-1].round,
         validation=checkpoint.router.best,
-        notices=(*setting.plan.notices, *_notices(checkpoint)),
+        notices=(*setup.plan.notices, *_notices(checkpoint)),
     )
 
 
-def _read(store: Store, person: Person, path: Path) -> tuple[Setting, dict[str, list[int]]]:
+def _read(store: Store, person: Person, path: Path) -> tuple[Setup, dict[str, list[int]]]:
     raw = read_limited(path, documents.MAX_BYTES)
     spec = documents.parse(RouteSpec, raw, str(path))
-    setting = setting_for(store, person, spec, documents.decode(raw), "training")
-    part = setting.part
+    setup = set_up(store, person, spec, documents.decode(raw), "training")
+    part = setup.part
     validation = list(part.open_blocks[_VALIDATION_EVERY - 1 :: _VALIDATION_EVERY])
     training = sorted(set(part.open_blocks) - set(validation))
     split = {"training": training, "validation": validation, "held_out": list(part.sealed_blocks)}
     distinct = len(training) * part.blocks.size
     if distinct < LEAST_TRAINING_ITEMS or len(training) < _LEAST_TRAINING_BLOCKS:
         raise BadInput(
-            f"{setting.manifest.ref} leaves {distinct} distinct items in {len(training)} training blocks, "
+            f"{setup.manifest.ref} leaves {distinct} distinct items in {len(training)} training blocks, "
             f"and a router needs {LEAST_TRAINING_ITEMS} in {_LEAST_TRAINING_BLOCKS} or more. "
             "Use a larger set or limit, or a smaller holdout."
         )
-    return setting, split
+    return setup, split
 
 
-def _counts(setting: Setting, split: dict[str, list[int]]) -> dict[str, int]:
-    return {use: sum(map(setting.manifest.blocks.rows, blocks)) for use, blocks in split.items()}
+def _counts(setup: Setup, split: dict[str, list[int]]) -> dict[str, int]:
+    return {use: sum(map(setup.manifest.blocks.rows, blocks)) for use, blocks in split.items()}
 
 
-def _menu(setting: Setting, measured: Measured) -> Menu:
-    spec, plans = setting.spec, tuple(product(setting.spec.topologies, setting.roles))
+def _menu(setup: Setup, measured: Measurements) -> Menu:
+    spec, plans = setup.spec, tuple(product(setup.spec.topologies, setup.roles))
     work, inter_token = usual_costs(
-        measured.trials, [[Arm(*p, *move) for move in setting.moves] for p in plans]
+        measured.trials, [[Arm(*p, *move) for move in setup.moves] for p in plans]
     )
     return Menu(
         plans=plans,
-        moves=setting.moves,
+        moves=setup.moves,
         work=work,
         inter_token=inter_token,
-        endpoints={name: pin.endpoints for name, pin in setting.pins.items()},
-        embeds_at=setting.embedder.endpoints[0],
+        endpoints={name: pin.endpoints for name, pin in setup.pins.items()},
+        embeds_at=setup.embedder.endpoints[0],
         hosts=measured.hosts,
         slots=spec.slots,
         budget=spec.budget,
@@ -161,12 +161,12 @@ def _menu(setting: Setting, measured: Measured) -> Menu:
     )
 
 
-def _resolved(setting: Setting) -> RouteSpec:
+def _resolved(setup: Setup) -> RouteSpec:
     """Else a later import, or another OLLAMA_HOST, would change what the router's spec means."""
-    spec, plan = setting.spec, setting.plan
-    benchmark = spec.benchmark.model_copy(update={"dataset_version": setting.manifest.version})
+    spec, plan = setup.spec, setup.plan
+    benchmark = spec.benchmark.model_copy(update={"dataset_version": setup.manifest.version})
     fixed = {
-        "models": tuple(setting.models.values()),
+        "models": tuple(setup.models.values()),
         "examples": plan.baseline.examples,
         "judge": plan.judge,
     }

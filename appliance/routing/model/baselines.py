@@ -14,7 +14,7 @@ _MARGINS = (0.0, 1.0, 1.5, 2.5)
 
 
 class _Rule:
-    def embeds(self, desk: Scheduler, now: float) -> bool:
+    def embeds(self, scheduler: Scheduler, now: float) -> bool:
         return False
 
 
@@ -33,12 +33,12 @@ class LeastQueue(_Rule):
     def plan(self, request: Request) -> int:
         return self.topology
 
-    def move(self, request: Request, desk: Scheduler, now: float) -> int | None:
-        outlooks = {move: desk.outlook(desk.menu.moves[move][0], now) for move in self.moves}
-        move = min(outlooks, key=lambda each: desk.watcher.open(outlooks[each].lane))
-        hopeless = self.margin and self.margin * desk.finish(request, move, outlooks[move]) > request.left(
-            now
-        )
+    def move(self, request: Request, scheduler: Scheduler, now: float) -> int | None:
+        outlooks = {move: scheduler.outlook(scheduler.menu.moves[move][0], now) for move in self.moves}
+        move = min(outlooks, key=lambda each: scheduler.watcher.open(outlooks[each].lane))
+        hopeless = self.margin and self.margin * scheduler.finish(
+            request, move, outlooks[move]
+        ) > request.left(now)
         return None if hopeless else move
 
 
@@ -55,11 +55,11 @@ class Oracle(_Rule):
     def plan(self, request: Request) -> int:
         return self._quickest(request.item)[1]
 
-    def move(self, request: Request, desk: Scheduler, now: float) -> int | None:
+    def move(self, request: Request, scheduler: Scheduler, now: float) -> int | None:
         seconds, plan, move = self._quickest(request.item)
         if request.moves:
             return move
-        outlook = desk.outlook(self.menu.moves[move][0], now)
+        outlook = scheduler.outlook(self.menu.moves[move][0], now)
         finish = outlook.wait * len(self.menu.work[plan][move]) + seconds * outlook.slowness
         return move if seconds <= self.dearest and finish <= request.left(now) else None
 

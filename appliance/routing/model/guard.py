@@ -16,18 +16,21 @@ _BACKLOG = 5
 """With fewer answers than this to give, a server may soon be idle."""
 
 
-def sensible(request: Request, desk: Scheduler, outlooks: Mapping[str, Outlook], now: float) -> list[bool]:
+def sensible(
+    request: Request, scheduler: Scheduler, outlooks: Mapping[str, Outlook], now: float
+) -> list[bool]:
     """For each move, and last for declining."""
     assert request.plan is not None
     assert request.chances is not None
-    menu, chances = desk.menu, request.chances[request.plan].tolist()
+    menu, chances = scheduler.menu, request.chances[request.plan].tolist()
     ahead = [outlooks[model] for model, _ in menu.moves]
     allowed = [
-        desk.finish(request, move, outlook) * (_MARGIN if outlook.wait else 1) <= desk.until(request) - now
+        scheduler.finish(request, move, outlook) * (_MARGIN if outlook.wait else 1)
+        <= scheduler.until(request) - now
         for move, outlook in enumerate(ahead)
     ]
-    richest = max(range(len(ahead)), key=lambda move: chances[move] / desk.work_left(request, move))
-    if desk.watcher.rate(now) < _SATURATED * menu.capacity(request.plan, richest):
+    richest = max(range(len(ahead)), key=lambda move: chances[move] / scheduler.work_left(request, move))
+    if scheduler.watcher.rate(now) < _SATURATED * menu.capacity(request.plan, richest):
         return [*allowed, not any(allowed)]
 
     # Even the move with most right answers a second cannot keep up, so no poorer one may take its time.
@@ -36,5 +39,5 @@ def sensible(request: Request, desk: Scheduler, outlooks: Mapping[str, Outlook],
     if menu.hosts[full.lane.endpoint].contention > _SHARING:
         allowed = [fits and (move == richest or not beside[move]) for move, fits in enumerate(allowed)]
     spare = any(fits and not near for fits, near in zip(allowed, beside, strict=True))
-    choosy = request.features is not None and full.wait > _BACKLOG * desk.work_left(request, richest)
+    choosy = request.features is not None and full.wait > _BACKLOG * scheduler.work_left(request, richest)
     return [*allowed, not any(allowed) or (choosy and not spare)]

@@ -74,8 +74,8 @@ class Router:
             learned.embeds_below,
         )
 
-    def embeds(self, desk: Scheduler, now: float) -> bool:
-        return self._embeds_below is None or desk.watcher.rate(now) < self._embeds_below * self._capacity
+    def embeds(self, scheduler: Scheduler, now: float) -> bool:
+        return self._embeds_below is None or scheduler.watcher.rate(now) < self._embeds_below * self._capacity
 
     def plan(self, request: Request) -> int:
         if request.features is None:
@@ -90,10 +90,12 @@ class Router:
             else 0
         )
 
-    def move(self, request: Request, desk: Scheduler, now: float) -> int | None:
-        outlooks = {} if self._blind else {model: desk.outlook(model, now) for model in self._menu.endpoints}
-        rows, turn = self._rows(request, desk, outlooks, now), len(request.moves)
-        allowed = [True] * len(rows) if self._blind else sensible(request, desk, outlooks, now)
+    def move(self, request: Request, scheduler: Scheduler, now: float) -> int | None:
+        outlooks = (
+            {} if self._blind else {model: scheduler.outlook(model, now) for model in self._menu.endpoints}
+        )
+        rows, turn = self._rows(request, scheduler, outlooks, now), len(request.moves)
+        allowed = [True] * len(rows) if self._blind else sensible(request, scheduler, outlooks, now)
         logits = np.where(allowed, networks.forward(self._executor, rows)[:, 0], -np.inf)
         taken = self._choose(logits, request, turn)
         if self.decisions is not None:
@@ -106,19 +108,21 @@ class Router:
             logits = logits + self._luck[(int(request.arrival * 1e6) + turn) % _LUCK, : len(logits)]
         return int(logits.argmax())
 
-    def _rows(self, request: Request, desk: Scheduler, outlooks: dict[str, Outlook], now: float) -> Features:
+    def _rows(
+        self, request: Request, scheduler: Scheduler, outlooks: dict[str, Outlook], now: float
+    ) -> Features:
         """A row for each move, and a last one for declining."""
         assert request.plan is not None
         assert request.chances is not None
         menu, turn = self._menu, len(request.moves)
         odds = request.chances[request.plan].tolist()
-        rate, best, rows = desk.watcher.rate(now), max(odds), []
+        rate, best, rows = scheduler.watcher.rate(now), max(odds), []
         for move, (model, _) in enumerate(menu.moves):
-            work, chance = desk.work_left(request, move), odds[move]
+            work, chance = scheduler.work_left(request, move), odds[move]
             load = (
                 [0.0] * _OF_LOAD
                 if self._blind
-                else self._load(request, desk, move, outlooks[model], now, rate)
+                else self._load(request, scheduler, move, outlooks[model], now, rate)
             )
             promise = chance * (1 if self._blind else load[0])
             changes = bool(turn) and move != request.moves[-1]
@@ -147,10 +151,10 @@ class Router:
         return np.array([row + shared + action for row, action in zip(rows, self._actions, strict=True)])
 
     def _load(
-        self, request: Request, desk: Scheduler, move: int, outlook: Outlook, now: float, rate: float
+        self, request: Request, scheduler: Scheduler, move: int, outlook: Outlook, now: float, rate: float
     ) -> list[float]:
-        reading, work = outlook.reading, desk.work_left(request, move)
-        room = _ratio(request.left(now), desk.finish(request, move, outlook))
+        reading, work = outlook.reading, scheduler.work_left(request, move)
+        room = _ratio(request.left(now), scheduler.finish(request, move, outlook))
         usual = self._menu.inter_token[outlook.lane.model]
         return [
             (1 + tanh(5 * room)) / 2,

@@ -55,12 +55,12 @@ class Outlook(NamedTuple):
 
 
 class Policy(Protocol):
-    def embeds(self, desk: "Scheduler", now: float) -> bool:
+    def embeds(self, scheduler: "Scheduler", now: float) -> bool:
         """Whether it wants the features of a request that arrives now, and so waits for the embedder."""
 
     def plan(self, request: Request) -> int: ...
 
-    def move(self, request: Request, desk: "Scheduler", now: float) -> int | None:
+    def move(self, request: Request, scheduler: "Scheduler", now: float) -> int | None:
         """The next turn's. None declines the request."""
 
 

@@ -89,10 +89,10 @@ class _Processor:
 class _Simulation:
     def __init__(self, menu: Menu, table: Table, policy: Policy, speed: float) -> None:
         self.env = env = simpy.Environment()
-        self.desk = Scheduler(menu, 0.0)
+        self.scheduler = Scheduler(menu, 0.0)
         self._menu, self._table, self._policy = menu, table, policy
         self._processors = {endpoint: _Processor(env, host, speed) for endpoint, host in menu.hosts.items()}
-        self._slots = {lane: simpy.Resource(env, menu.slots) for lane in self.desk.watcher.lanes}
+        self._slots = {lane: simpy.Resource(env, menu.slots) for lane in self.scheduler.watcher.lanes}
         self._embedder = simpy.Resource(env, 1)
         self._roles: dict[Lane, list[str]] = {lane: [] for lane in self._slots}
         self._tickets: dict[Request, Ticket] = {}
@@ -103,16 +103,18 @@ class _Simulation:
         env = self.env
         for request in requests:
             yield env.timeout(max(request.arrival - env.now, 0))
-            self.desk.watcher.arrived(env.now)
+            self.scheduler.watcher.arrived(env.now)
             if observe:
-                observe(self.desk, env.now)
-            env.timeout(self.desk.until(request) - env.now).callbacks.append(partial(self._give_up, request))
+                observe(self.scheduler, env.now)
+            env.timeout(self.scheduler.until(request) - env.now).callbacks.append(
+                partial(self._give_up, request)
+            )
             env.process(self._answer(request))
 
     def _give_up(self, request: Request, _: simpy.Event) -> None:
         if not request.ending:
             if ticket := self._tickets.pop(request, None):
-                self.desk.watcher.ended(ticket, self.env.now, None)
+                self.scheduler.watcher.ended(ticket, self.env.now, None)
             self._end(request, "cancelled", False)
 
     def _end(self, request: Request, ending: Ending, answered: bool) -> None:
@@ -120,17 +122,17 @@ class _Simulation:
         request.attempt = attempt_of(self._menu, request, answered)
 
     def _answer(self, request: Request) -> Steps:
-        if self._policy.embeds(self.desk, self.env.now):
+        if self._policy.embeds(self.scheduler, self.env.now):
             yield from self._embed(request)
             if request.ending:
                 return
             request.features = self._table.features[request.item]
         request.plan = plan = self._policy.plan(request)
         for turn in range(len(self._menu.work[plan][0])):
-            if (move := self._policy.move(request, self.desk, self.env.now)) is None:
+            if (move := self._policy.move(request, self.scheduler, self.env.now)) is None:
                 self._end(request, "declined", False)
                 return
-            self._tickets[request] = ticket = self.desk.send(request, move, self.env.now)
+            self._tickets[request] = ticket = self.scheduler.send(request, move, self.env.now)
             alone = timing_of(self._table.trials[request.item][plan][move], turn)
             yield from self._turn(request, ticket, alone, self._menu.plans[plan][1])
             if request.ending or request in self._tickets:
@@ -172,7 +174,7 @@ class _Simulation:
             timing = Timing(
                 prepared - ticket.sent, read - prepared, env.now - read, alone.tokens, alone.written
             )
-            self.desk.watcher.ended(self._tickets.pop(request), env.now, timing)
+            self.scheduler.watcher.ended(self._tickets.pop(request), env.now, timing)
 
     def _role_change(self, lane: Lane, role: str) -> float:
         """A role opens the prompt, and each slot's cache holds one."""

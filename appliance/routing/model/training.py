@@ -55,14 +55,14 @@ class Trainer:
 
     def train(self, blind: bool, told: Callable[[int], None] = lambda _: None) -> Learned:
         """The latest router that validation cannot tell from the best. `told` gets each round's number."""
-        pupil, settings = _Pupil(self, blind), self.settings
+        learner, settings = _Learner(self, blind), self.settings
         history: list[_Check] = []
         for number in range(1, settings.rounds + 1):
             told(number)
-            pupil.learn(number)
+            learner.learn(number)
             if number % _VALIDATE_EVERY == 0 or number == settings.rounds:
                 ways = product((False, True), (None,) if blind else _EMBEDS_BELOW)
-                history.append(max((pupil.validated(number, *way) for way in ways), key=self._merit))
+                history.append(max((learner.validated(number, *way) for way in ways), key=self._merit))
                 if number - max(history, key=self._merit).result.round >= settings.patience * _VALIDATE_EVERY:
                     break
         best = max(history, key=self._merit)
@@ -89,14 +89,14 @@ class _Check(NamedTuple):
         return self.learned.best
 
 
-class _Lesson(NamedTuple):
+class _Sample(NamedTuple):
     gain: float
     """The request's reward, less the price of lateness and its toll."""
     state: list[float]
     """What was so when it arrived. The critic is for training alone, so it may know the rate and the item."""
 
 
-class _Pupil:
+class _Learner:
     def __init__(self, trainer: Trainer, blind: bool) -> None:
         self._trainer, self._blind, menu = trainer, blind, trainer.menu
         self._draw = np.random.default_rng(trainer.settings.seed)
@@ -108,15 +108,15 @@ class _Pupil:
         self._multiplier = 0.0
 
     def learn(self, number: int) -> None:
-        trainer, router = self._trainer, self._learner(number)
-        router.decisions, lessons = [], dict[Request, _Lesson]()
+        trainer, router = self._trainer, self._exploring(number)
+        router.decisions, samples = [], dict[Request, _Sample]()
         for level in range(len(trainer.rates)):
-            lessons |= self._episode(router, level, number)
+            samples |= self._episode(router, level, number)
         size = _STEP_SIZE * (1 - 0.9 * number / trainer.settings.rounds)
         if router.decisions:
-            self._teach_planner(lessons, size)
-            self._teach_executor(router.decisions, lessons, size)
-        on_time = fmean(request.on_time for request in lessons)
+            self._update_planner(samples, size)
+            self._update_executor(router.decisions, samples, size)
+        on_time = fmean(request.on_time for request in samples)
         self._multiplier = next_multiplier(self._multiplier, on_time, trainer.on_time)
 
     def validated(self, number: int, sampled: bool, embeds_below: float | None) -> _Check:
@@ -144,7 +144,7 @@ class _Pupil:
         block = np.unique(trainer.validation.blocks[[r.item for r in requests]], return_inverse=True)[1]
         return _Check(learned, np.bincount(block, list(map(earned, requests))) / np.bincount(block))
 
-    def _learner(self, number: int) -> Router:
+    def _exploring(self, number: int) -> Router:
         return self._router(number, _EMBEDS_BELOW[number % len(_EMBEDS_BELOW)])
 
     def _router(self, seed: int | None, embeds_below: float | None) -> Router:
@@ -166,34 +166,34 @@ class _Pupil:
     def _worth(self, request: Request) -> float:
         return earned(request) - self._multiplier * (not request.on_time)
 
-    def _episode(self, router: Router, level: int, number: int) -> dict[Request, _Lesson]:
+    def _episode(self, router: Router, level: int, number: int) -> dict[Request, _Sample]:
         trainer, loads = self._trainer, list[list[float]]()
         menu, table = trainer.menu, trainer.table
         requests = self._traffic(table, level, _TRAINING, number)
-        simulate(menu, table, router, requests, lambda desk, now: loads.append(_load(desk, now)))
+        simulate(menu, table, router, requests, lambda scheduler, now: loads.append(_load(scheduler, now)))
         if (number - 1) % _TOLL_EVERY == 0:
             # What a second of work costs shows in the same traffic, with the same luck, on a faster server.
             again = self._traffic(table, level, _TRAINING, number)
-            simulate(menu, table, self._learner(number), again, speed=_FASTER)
+            simulate(menu, table, self._exploring(number), again, speed=_FASTER)
             gained = sum(map(self._worth, again)) - sum(map(self._worth, requests))
             saved = sum(request.work for request in requests) * (1 - 1 / _FASTER)
             step = max(_TOLL_STEP, 1 / number)
             self._tolls[level] += step * (gained / max(saved, 1e-9) - self._tolls[level])
         toll, rate = max(self._tolls[level], 0), np.eye(len(trainer.rates))[level].tolist()
         return {
-            request: _Lesson(
+            request: _Sample(
                 self._worth(request) - toll * request.work,
                 [*load, *rate, *table.right[request.item].flat, log(request.budget / menu.budget.middle)],
             )
             for request, load in zip(requests, loads, strict=True)
         }
 
-    def _teach_planner(self, lessons: dict[Request, _Lesson], size: float) -> None:
+    def _update_planner(self, samples: dict[Request, _Sample], size: float) -> None:
         if self.planner.shape[1] == 1:
             return
-        planned = [request for request in lessons if request.plan is not None]
+        planned = [request for request in samples if request.plan is not None]
         inputs, taken = np.array(list(map(planner_inputs, planned))), np.array([r.plan for r in planned])
-        states, gains = (np.array([getattr(lessons[r], part) for r in planned]) for part in ("state", "gain"))
+        states, gains = (np.array([getattr(samples[r], part) for r in planned]) for part in ("state", "gain"))
         advantages = networks.normalised(gains - states @ np.linalg.lstsq(states, gains, rcond=None)[0])
         gradient = networks.reinforce_loss(
             self.planner, inputs, taken, advantages, _EXPLORING * size / _STEP_SIZE
@@ -201,14 +201,14 @@ class _Pupil:
         self._optimisers[0].step([gradient], 2 * _STEPS * size)
         self.planner[:WIDTH] *= 1 - _PLANNER_DECAY
 
-    def _teach_executor(
-        self, decisions: Sequence[Decision], lessons: dict[Request, _Lesson], size: float
+    def _update_executor(
+        self, decisions: Sequence[Decision], samples: dict[Request, _Sample], size: float
     ) -> None:
         plans = np.eye(self.planner.shape[1]).tolist()
         states = np.array(
-            [[*lessons[d.request].state, *plans[d.request.plan or 0], d.turn, d.spent] for d in decisions]
+            [[*samples[d.request].state, *plans[d.request.plan or 0], d.turn, d.spent] for d in decisions]
         )
-        gains = np.array([[lessons[decision.request].gain] for decision in decisions])
+        gains = np.array([[samples[decision.request].gain] for decision in decisions])
         for _ in range(2 * _STEPS):
             self._optimisers[2].step(networks.critic_loss(self._critic, states, gains)[1], 2 * _STEP_SIZE)
         advantages = networks.normalised((gains - networks.forward(self._critic, states))[:, 0])
@@ -222,8 +222,10 @@ class _Pupil:
             self._optimisers[1].step(gradient, size)
 
 
-def _load(desk: Scheduler, now: float) -> list[float]:
-    outlooks = [desk.outlook(model, now) for model in desk.menu.endpoints]
+def _load(scheduler: Scheduler, now: float) -> list[float]:
+    outlooks = [scheduler.outlook(model, now) for model in scheduler.menu.endpoints]
     return [
-        part for one in outlooks for part in (log1p(one.wait / desk.menu.budget.middle), one.slowness - 1)
+        part
+        for one in outlooks
+        for part in (log1p(one.wait / scheduler.menu.budget.middle), one.slowness - 1)
     ]

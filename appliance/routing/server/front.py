@@ -177,7 +177,7 @@ class Front:
         }
 
     def _load(self) -> dict[str, Any]:
-        watcher, now = self._live.desk.watcher, self._live.now()
+        watcher, now = self._live.scheduler.watcher, self._live.now()
         lanes = [lane._asdict() | watcher.reading(lane, now)._asdict() for lane in watcher.lanes]
         return {"window_seconds": watcher.window, "requests_per_second": watcher.rate(now), "lanes": lanes}
 

@@ -28,7 +28,7 @@ class Live:
     def __init__(self, task: Task, line: AsyncClient, embedder: Pin, menu: Menu, policy: Policy) -> None:
         self._task, self._line, self._embedder, self._menu, self._policy = task, line, embedder, menu, policy
         self._began = time.monotonic()
-        self.desk = Scheduler(menu, 0.0)
+        self.scheduler = Scheduler(menu, 0.0)
 
     def now(self) -> float:
         return time.monotonic() - self._began
@@ -37,11 +37,11 @@ class Live:
         self, request: Request, item: Item, earlier: Messages = (), listener: Listener | None = None
     ) -> Reply:
         """Fills in the request. The reply is empty unless it ends as answered."""
-        self.desk.watcher.arrived(self.now())
+        self.scheduler.watcher.arrived(self.now())
         ending: Ending = "cancelled"
         reply = None
         with suppress(TimeoutError):
-            async with asyncio.timeout(self.desk.until(request) - self.now()):
+            async with asyncio.timeout(self.scheduler.until(request) - self.now()):
                 reply = await self._answer(request, item, earlier, listener)
                 ending = "answered" if reply else "declined"
         request.ending, request.seconds = ending, self.now() - request.arrival
@@ -50,26 +50,26 @@ class Live:
     async def _answer(
         self, request: Request, item: Item, earlier: Messages, listener: Listener | None
     ) -> Reply | None:
-        menu, desk = self._menu, self.desk
-        if self._policy.embeds(desk, self.now()):
+        menu, scheduler = self._menu, self.scheduler
+        if self._policy.embeds(scheduler, self.now()):
             vectors, _ = await self._line.embed(menu.embeds_at, self._embedder, [self._task.query(item)])
             request.features = projected(np.array(vectors[0]))
         request.plan = self._policy.plan(request)
         attempt = self._task.begin(item, *menu.plans[request.plan], earlier)
         while not attempt.talk.done:
-            if (move := self._policy.move(request, desk, self.now())) is None:
+            if (move := self._policy.move(request, scheduler, self.now())) is None:
                 return None
-            ticket, timing = desk.send(request, move, self.now()), None
+            ticket, timing = scheduler.send(request, move, self.now()), None
             try:
                 timing = await attempt.step(self._line, ticket.lane.endpoint, menu.moves[move], listener)
                 request.tokens += timing.tokens
                 request.written += timing.written
             finally:
-                desk.watcher.ended(ticket, self.now(), timing)
+                scheduler.watcher.ended(ticket, self.now(), timing)
         return attempt.reply
 
     async def note_memory(self) -> None:
-        watcher = self.desk.watcher
+        watcher = self.scheduler.watcher
         for endpoint in {lane.endpoint for lane in watcher.lanes}:
             try:
                 models = await loaded(self._line, endpoint)

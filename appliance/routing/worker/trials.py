@@ -5,14 +5,18 @@ from collections.abc import Awaitable, Callable, Sequence
 from functools import partial
 from typing import TypeVar
 
+import numpy as np
+
 from appliance.evalsets.item import Item
 from appliance.ollama.client import PASSING
 from appliance.ollama.reply import Reply
+from appliance.routing.model.queries import Features, projected
 from appliance.routing.schema.trial import Timing, Trial
 from appliance.routing.worker.async_client import AsyncClient
 from appliance.routing.worker.task import Move, Task
 from appliance.schema.base import digest
 from appliance.schema.failure import Failed
+from appliance.schema.job import EMBED_BATCH, Pin
 from appliance.schema.reasoning import TURNS, Expertise, Topology
 
 T = TypeVar("T")
@@ -32,6 +36,16 @@ async def patiently(send: Callable[[], Awaitable[T]]) -> T:
                 raise
         await asyncio.sleep(pause)
     return await send()
+
+
+async def features_of(task: Task, line: AsyncClient, embedder: Pin, blocks: Sequence[int]) -> Features:
+    """These vectors are as private as their text, so they stay in memory."""
+    texts, parts = [task.query(item) for item in task.items(blocks)], []
+    for start in range(0, len(texts), EMBED_BATCH):
+        batch = texts[start : start + EMBED_BATCH]
+        vectors, _ = await patiently(partial(line.embed, embedder.endpoints[0], embedder, batch))
+        parts.append(projected(np.array(vectors)))
+    return np.concatenate(parts)
 
 
 async def first_turn(

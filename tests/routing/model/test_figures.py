@@ -13,7 +13,7 @@ from appliance.routing.model.table import traffic
 from appliance.routing.schema.sweep import Point, Sweep
 from appliance.routing.sweep_files import sweep_files
 from appliance.routing.worker.live import open_loop
-from tests.routing.servers import measured
+from support.measured_arms import measured
 
 
 def runs(policy, menu, table, seeds=4):

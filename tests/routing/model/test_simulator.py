@@ -9,7 +9,7 @@ from appliance.routing.model.table import traffic
 from appliance.routing.model.watcher import Lane, Reading, Watcher
 from appliance.routing.schema.spec import Budgets
 from appliance.routing.schema.trial import Host, Timing
-from tests.routing.servers import measured
+from support.measured_arms import measured
 
 SMALL, LARGE = 0, 1
 
@@ -18,19 +18,19 @@ class Told:
     """Each request's plan and moves are given."""
 
     def __init__(self, ways):
-        self.ways, self.embeds = ways, lambda desk, now: False
+        self.ways, self.embeds = ways, lambda scheduler, now: False
 
     def plan(self, request):
         return self.ways[request][0]
 
-    def move(self, request, desk, now):
+    def move(self, request, scheduler, now):
         return self.ways[request][1][len(request.moves)]
 
 
 def seconds(*asked, embeds=False, **keys):
     """Each is an arrival, a budget, a move, and perhaps a plan."""
     policy = Told({Request(arrival, budget): (sum(plan), [move]) for arrival, budget, move, *plan in asked})
-    policy.embeds = lambda desk, now: embeds
+    policy.embeds = lambda scheduler, now: embeds
     return pytest.approx(
         [request.seconds for request in simulate(*measured(**keys), policy, list(policy.ways))]
     )

@@ -4,7 +4,7 @@ import pytest
 from appliance.routing.model.guard import sensible
 from appliance.routing.model.scheduler import Request, Scheduler
 from appliance.routing.schema.trial import Host
-from tests.routing.servers import measured
+from support.measured_arms import measured
 
 NOW = 100
 APART = {"endpoints": {"small": ["a"], "large": ["b"]}}
@@ -13,14 +13,16 @@ APART = {"endpoints": {"small": ["a"], "large": ["b"]}}
 def choices(budget=10, rate=0.1, queued=0, embedded=True, chances=(0.5, 0.9), **keys):
     """The small model takes 0.2 s, and the large one 1 s."""
     menu, table = measured(**keys)
-    desk = Scheduler(menu, 0)
+    scheduler = Scheduler(menu, 0)
     for at in np.arange(0, NOW, 1 / rate):
-        desk.watcher.arrived(at)
+        scheduler.watcher.arrived(at)
     for _ in range(queued):
-        desk.send(Request(NOW, 60, plan=0), 0, NOW)
+        scheduler.send(Request(NOW, 60, plan=0), 0, NOW)
     features = table.features[0] if embedded else None
     request = Request(NOW, budget, plan=0, features=features, chances=np.array([chances]))
-    allowed = sensible(request, desk, {model: desk.outlook(model, NOW) for model in menu.endpoints}, NOW)
+    allowed = sensible(
+        request, scheduler, {model: scheduler.outlook(model, NOW) for model in menu.endpoints}, NOW
+    )
     return " ".join(name for name, may in zip(("small", "large", "decline"), allowed, strict=True) if may)
 
 

@@ -13,7 +13,7 @@ from appliance.routing.model.simulator import simulate
 from appliance.routing.model.table import traffic
 from appliance.routing.model.training import Trainer
 from appliance.routing.schema.spec import Budgets, Training
-from tests.routing.servers import measured
+from support.measured_arms import measured
 
 times, shares = st.floats(0.001, 1e5), st.floats(0, 1)
 
