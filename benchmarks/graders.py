@@ -6,7 +6,7 @@ from functools import partial
 
 from appliance.evalsets.item import Item
 from appliance.ollama.reply import Reply
-from appliance.worker.graders.registry import grader_for
+from appliance.tasks import task_for
 from appliance.worker.redact import snippet
 from support.grading import manifest_for
 
@@ -54,7 +54,7 @@ def main() -> None:
     print("task      usual ms  worst 1 MB, s  made of")
     classes = tuple(f"intent_{number}" for number in range(77))
     for task, (target, usual) in USUAL.items():
-        grader = grader_for(manifest_for(task, classes=classes, fields=("a",)))
+        grader = task_for(manifest_for(task, classes=classes, fields=("a",)))
         grade = partial(grader.grade, Item("Which?", target, choices=("London", "Paris", "Rome")))
         row(task, usual, lambda text, grade=grade: grade(Reply(text)))
     manifest = manifest_for("label", classes=classes)

@@ -11,10 +11,10 @@ from appliance.cli.output import show_table
 from appliance.evalsets.item import Item
 from appliance.governance.patches import template
 from appliance.ollama.reply import Reply
+from appliance.sandbox.box import require_sandbox
+from appliance.sandbox.patched import PatchedExperiment
 from appliance.schema.manifest import Manifest
-from appliance.worker.graders.code import CodeGrader
-from appliance.worker.sandbox.box import require_sandbox
-from appliance.worker.sandbox.patched import PatchedExperiment
+from appliance.tasks.code import CodeTask
 
 DATA = Path(os.environ.get("APPLIANCE_TEST_DATA", Path(__file__).parents[2] / "shared" / "data"))
 REQUEST = {"input": "word " * 100, "system": "", "template": "{input}"}
@@ -57,7 +57,7 @@ def references() -> Iterator[tuple[str, list[tuple[Item, str]]]]:
 
 
 def grades() -> Iterator[tuple[str, str]]:
-    grader = CodeGrader(Manifest.model_construct(task="code", metrics=("pass_at_1",)))
+    grader = CodeTask(Manifest.model_construct(task="code", metrics=("pass_at_1",)))
     for name, cases in references() if DATA.is_dir() else ():
         started = time.perf_counter()
         passed = sum(grader.grade(item, Reply(text=text)).scores[0] for item, text in cases)

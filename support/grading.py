@@ -4,8 +4,8 @@ from datetime import UTC, datetime
 
 from appliance.evalsets.item import Item
 from appliance.ollama.reply import Reply
-from appliance.schema.manifest import METRICS, Blocks, Manifest
-from appliance.worker.graders.registry import grader_for
+from appliance.schema.manifest import Blocks, Manifest
+from appliance.tasks import task_for, task_named
 
 
 def manifest_for(task, **fields):
@@ -25,11 +25,11 @@ def manifest_for(task, **fields):
         blocks=Blocks(size=1, count=1),
         content_digest="",
         file_digest="",
-        metrics=METRICS.get(task, ("acc",)),
+        metrics=task_named(task).metrics or ("acc",),
         **fields,
     )
 
 
 def graded(task, reply, target, input="", choices=(), extra="", **fields):
     item = Item(input, target, choices=choices, extra=extra)
-    return grader_for(manifest_for(task, **fields)).grade(item, Reply(reply))
+    return task_for(manifest_for(task, **fields)).grade(item, Reply(reply))

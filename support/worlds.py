@@ -6,7 +6,7 @@ import zlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cache
-from typing import Any, get_args
+from typing import Any
 
 import numpy as np
 
@@ -14,14 +14,14 @@ from appliance.schema.base import canonical
 from appliance.schema.candidate import Candidate, Examples, ModelRef, Prompt, Retrieval
 from appliance.schema.exam import RULES, Exam, Part
 from appliance.schema.manifest import Blocks
-from appliance.schema.spec import ON_REQUEST, Expander
 from appliance.schema.tally import Cell, Readings, Tally
 from appliance.schema.tree import Stage
+from appliance.search.expanders import asked_for
 from appliance.search.lab import Problem, Rejected
 from appliance.search.measures import Floats
 
 BASELINE = Candidate(model=ModelRef(name="base"))
-EXPANDERS: tuple[Expander, ...] = tuple(name for name in get_args(Expander) if name not in ON_REQUEST)
+EXPANDERS = asked_for(None)
 
 
 def part(items: int, size: int = 5, holdout: float = 0.3, **fields: Any) -> Part:

@@ -11,26 +11,18 @@ from appliance.agents.briefs import planner_view, screener_view
 from appliance.agents.roles import MOST_RETRIEVALS
 from appliance.schema.base import Frozen
 from appliance.schema.paper import Passage
-from appliance.schema.spec import Expander
 from appliance.schema.tree import Origin
 from appliance.search.briefing import Situation
 from appliance.search.changes import edited
+from appliance.search.expanders import EXPANDERS
 from appliance.search.field import Proposal
 
 Retrieve = Callable[[str], Sequence[Passage]]
 
-_SMALL: tuple[Expander, ...] = ("prompt_tweak", "temperature", "top_p", "top_k", "chunk_size")
+_SMALL = [name for name, expander in EXPANDERS.items() if expander.small]
 _MOST_PROPOSALS = 3
 _TOKENS_EACH = 256
 _Sentence = Annotated[str, Field(min_length=10, max_length=200)]
-_TOPICS = {
-    "rag_toggle": "retrieval",
-    "few_shot": "few-shot examples",
-    "constrained_output": "constrained decoding",
-    "prompt_tweak": "prompt wording",
-    "strategy": "step-by-step reasoning",
-    "topology": "debate and verification",
-}
 
 
 class _Query(Frozen):
@@ -49,7 +41,7 @@ class Planner:
             return []
         briefing, most = situation.briefing(menu.labels), min(room, _MOST_PROPOSALS)
         if not self._retrievals:
-            topics = ", ".join(_TOPICS[name] for name in situation.problem.expanders if name in _TOPICS)
+            topics = ", ".join(filter(None, (EXPANDERS[name].topic for name in situation.problem.expanders)))
             self._look_up(f"Improving a language model at {' and '.join(briefing.tasks)} tasks: {topics}")
 
         def reply(**others: type[Frozen]) -> Any:

@@ -28,7 +28,7 @@ def classes_of(reference: str) -> tuple[str, ...]:
 
     name, _, version = reference.partition("/")
     entry = call(show_bundle, name=name, version=version or None)
-    if not (manifest := entry.manifest) or manifest.task != "label":
+    if not (manifest := entry.manifest) or not manifest.classes:
         raise BadInput(f"{reference} has no classes. Give --classes-of a set whose task is label.")
     if manifest.sealed_names and not entry.names:
         raise BadInput(f"The class names of {manifest.ref} went with its key. Give --classes-of another set.")

@@ -108,7 +108,7 @@ def flat(entry: "Entry") -> dict[str, Any]:
 def _line(entry: "Entry") -> tuple[object, ...]:
     known: tuple[object, ...] = (None,) * 4
     if manifest := entry.manifest:
-        task = "examples" if manifest.kind == "corpus" and manifest.task != "documents" else manifest.task
+        task = "examples" if manifest.kind == "corpus" and not manifest.documents else manifest.task
         approval = "needed" if manifest.requires_approval else "no"
         known = (task, f"{manifest.rows:,}", manifest.data_classification, approval)
     return (entry.name, entry.version, *known, entry.expires_at and entry.expires_at.date(), entry.status)
@@ -126,7 +126,7 @@ def _tell_findings(result: "ImportResult") -> None:
         say(notice)
     tell(found.empty_inputs, "Left out for an empty input")
     tell(found.empty_targets, "Left out for an empty target")
-    kept = "left out" if result.manifest.task == "documents" else "kept"
+    kept = "left out" if result.manifest.documents else "kept"
     tell(found.duplicates, f"Duplicates of an earlier input, {kept}")
     tell(found.conflicting_duplicates, "Duplicates with a conflicting target")
     if found.repeated_ids:

@@ -9,11 +9,12 @@ from appliance.api.backend import call
 from appliance.cli import bundles
 from appliance.cli.bundles import option
 from appliance.cli.output import AsJson, show, show_json, show_table
+from appliance.tasks import IMPORTABLE
 
 app = typer.Typer()
 
 _Version = Annotated[str | None, option("--version", "VERSION", "Or write NAME/VERSION.")]
-_TASKS = "label, exact, number, math, choice, qa, json, code or judge. Default: inferred from the targets."
+_TASKS = f"One of {', '.join(IMPORTABLE)}. Default: inferred from the targets."
 
 
 @app.command("import")

@@ -22,7 +22,8 @@ from appliance.evalsets.item import Item, identity
 from appliance.schema.base import canonical
 from appliance.schema.documents import validate
 from appliance.schema.errors import BadInput
-from appliance.schema.manifest import METRICS, Blocks, Manifest
+from appliance.schema.manifest import Blocks, Manifest
+from appliance.tasks import task_named
 
 _GROUP_ROWS = 1_000
 _GROUP_CHARACTERS = 2_000_000
@@ -61,7 +62,7 @@ def write_bundle(
     `stated` holds the manifest's fields, less the counts and digests. `metrics` and `created_at` may be left
     out. If an equal bundle is there, its manifest is returned and nothing changes.
     """
-    defaults = {"created_at": datetime.now(UTC), "metrics": METRICS.get(stated.get("task", ""), ())}
+    defaults = {"created_at": datetime.now(UTC), "metrics": task_named(stated["task"]).metrics}
     uncounted = {"rows": 1, "characters": 0, "content_digest": "", "file_digest": ""}
     draft = validate(
         Manifest, defaults | stated | uncounted | {"blocks": {"size": 1, "count": 1}}, "The manifest"

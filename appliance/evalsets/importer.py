@@ -8,14 +8,15 @@ from typing import Any, NamedTuple
 from uuid import UUID
 
 from appliance.evalsets import bundle, catalog, cells, findings, groups, vocabulary
+from appliance.evalsets.draft import Draft, Drafts, Shaped
 from appliance.evalsets.item import Item, identity
 from appliance.evalsets.readers import formats, header
 from appliance.evalsets.readers.source import MAX_BYTES, Column, Source, too_large
 from appliance.evalsets.request import Layout, Request
-from appliance.evalsets.tasks import registry
-from appliance.evalsets.tasks.draft import Draft, Drafts, Shaped
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.manifest import Manifest
+from appliance.tasks import IMPORTABLE, task_named
+from appliance.tasks.inference import infer
 
 _SINGLE = ("input", "target", "id", "segment", "group", "entry_point", "setup")
 _ID_CELL = (str, int, float, Decimal, UUID)
@@ -41,7 +42,7 @@ def import_file(root: Path, request: Request, announce: catalog.Announce | None 
     settings = request.settings
     task, shaped, anchors, found = _items(request)
     kinds = ", ".join(found.personal_data)
-    system = registry.TASKS[task].system if settings.prompt.system is None else settings.prompt.system
+    system = task_named(task).system if settings.prompt.system is None else settings.prompt.system
     existed = catalog.exists(root, settings.name, settings.version)
     manifest = bundle.write_bundle(
         root,
@@ -57,7 +58,7 @@ def import_file(root: Path, request: Request, announce: catalog.Announce | None 
             "system": "\n\n".join(filter(None, (system, settings.prompt.instruction))),
             "template": settings.prompt.template or "{input}",
         },
-        max_tokens=settings.max_tokens or registry.token_cap(task, shaped),
+        max_tokens=settings.max_tokens or task_named(task).usual_reply(shaped),
         block_size=settings.block_size,
         classes=shaped.classes,
         fields=shaped.fields,
@@ -83,15 +84,12 @@ def _check(request: Request) -> None:
         raise BadInput(f"--group does not go with {other}. Leave it out.")
     if request.kind == "evalset" and layout.target is None:
         raise BadInput("The column of expected answers is not named. Pass --target.")
-    owners = {
-        "--choices": (layout.choices, "choice"),
-        "--entry-point": (layout.entry_point, "code"),
-        "--setup": (layout.setup, "code"),
-        "classes": (settings.classes, "label"),
-    }
-    for option, (given, task) in owners.items():
-        if given and settings.task not in (None, task):
-            raise BadInput(f"{option} is for the task {task}, not {settings.task}. Drop one of the two.")
+    given = layout.model_dump() | {"classes": settings.classes}
+    for name in IMPORTABLE if settings.task else ():
+        for option in task_named(name).options:
+            if given[option] and settings.task != name:
+                flag = option if option == "classes" else f"--{option.replace('_', '-')}"
+                raise BadInput(f"{flag} is for the task {name}, not {settings.task}. Drop one of the two.")
     if layout.target and layout.input and layout.input.casefold() == layout.target.casefold():
         raise BadInput(
             "--input and --target name one column, which would give every answer away. Change one."
@@ -101,7 +99,7 @@ def _check(request: Request) -> None:
 def _items(request: Request) -> tuple[str, Shaped, list[str] | None, findings.Findings]:
     drafts, empty_inputs, empty_targets, ids = _read(request)
     task = _task(request, drafts)
-    shaped = registry.TASKS[task].shape(drafts)
+    shaped = task_named(task).shape(drafts)
     items, kept = [], []
     for index, (item, row) in enumerate(zip(shaped.items, drafts.rows, strict=True)):
         if item.target or task == "documents":
@@ -142,7 +140,7 @@ def _task(request: Request, drafts: Drafts) -> str:
         return "exact" if request.layout.target else "documents"
     if request.settings.task:
         return request.settings.task
-    task = registry.infer(drafts)
+    task = infer(drafts)
     drafts.notices.append(f"The targets look like the task {task}. Pass --task to choose another.")
     return task
 

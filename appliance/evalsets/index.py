@@ -28,7 +28,7 @@ def build(parquet: bytes, manifest: Manifest, site_key: bytes) -> bytes:
         for row, item in enumerate(reader):
             identities += blake2b(identity(item).encode(), key=site_key, digest_size=8).digest()
             # A corpus of documents has no items, and a prompt may well repeat a sentence of a handbook.
-            if manifest.task != "documents":
+            if not manifest.documents:
                 marks += quotations.marks(row, item, site_key)
     return bytes(identities + marks)
 

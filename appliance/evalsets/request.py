@@ -1,7 +1,7 @@
 """What an import is asked to do: which file and columns, and the manifest's settings."""
 
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import TYPE_CHECKING, Any, Literal, Self
 
 from pydantic import Field, model_validator
 
@@ -10,8 +10,12 @@ from appliance.schema.base import Frozen, Name
 from appliance.schema.candidate import Prompt
 from appliance.schema.manifest import Classification, Purpose, Role
 from appliance.system.files import read_limited
+from appliance.tasks import IMPORTABLE
 
-ImportTask = Literal["label", "exact", "number", "math", "choice", "qa", "json", "code", "judge"]
+if TYPE_CHECKING:
+    ImportTask = str
+else:
+    ImportTask = Literal[IMPORTABLE]
 
 _RETENTION_DAYS = 365
 

@@ -84,9 +84,11 @@ class Client:
         alternatives: int = 0,
     ) -> Reply:
         """One reply, to one request. `decoding` is sent as it is: see `settings` and `room`."""
-        body = chat_body(model, messages, decoding, seed, schema, alternatives)
+        return self.send(chat_body(model, messages, decoding, seed, schema, alternatives), decoding.stop)
+
+    def send(self, body: Mapping[str, Any], stop: tuple[str, ...]) -> Reply:
         try:
-            return reply_of(self._retrying("chat", body), body, decoding.stop)
+            return reply_of(self._retrying("chat", body), body, stop)
         except (TooLong, Looping) as error:
             return faulted(error.fault, body)
         except (KeyError, TypeError, ValueError):

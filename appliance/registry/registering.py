@@ -15,12 +15,13 @@ from appliance.governance.policy import require_role
 from appliance.schema.base import Frozen, Name
 from appliance.schema.errors import BadInput
 from appliance.schema.job import Sha256
-from appliance.schema.manifest import METRICS, Manifest
+from appliance.schema.manifest import Manifest
 from appliance.schema.person import Person
 from appliance.store import bundle_files, memo_rows
 from appliance.store.locations import CLIENT_GRANT_SECONDS
 from appliance.store.objects import Slot, bundle_prefix, index_upload_key, upload_key
 from appliance.store.store import Store
+from appliance.tasks import task_named
 
 MAX_UPLOAD_BYTES = 2**30
 MAX_ROWS = 5_000_000
@@ -177,9 +178,10 @@ def _check(store: Store, person: Person, manifest: Manifest) -> None:
         "its confidential names are in clear": not manifest.exposes_names
         and (not manifest.sealed_names or all(map(names.TOKEN.fullmatch, manifest.names))),
         "it claims another manifest's digest": manifest.first_digest is None,
-        "its metrics are not its task's": manifest.metrics == METRICS.get(manifest.task, manifest.metrics),
+        "its metrics are not its task's": manifest.metrics
+        == (task_named(manifest.task).metrics or manifest.metrics),
         "its task does not fit its kind": (manifest.task == "harness") == bool(manifest.harness)
-        and (manifest.kind == "corpus" or manifest.task != "documents"),
+        and (manifest.kind == "corpus" or not manifest.documents),
     }
     for fault in (fault for fault, holds in sound.items() if not holds):
         raise BadInput(f"{manifest.ref} cannot be registered: {fault}. Use `appliance evalset import`.")

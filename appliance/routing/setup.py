@@ -24,9 +24,10 @@ from appliance.schema.job import Pin
 from appliance.schema.manifest import Manifest
 from appliance.schema.person import Person
 from appliance.schema.plan import Plan
-from appliance.schema.reasoning import Expertise, Reasoning, Strategy, Topology, role_for
+from appliance.schema.reasoning import Expertise, Reasoning, Strategy, Topology
 from appliance.schema.spec import Benchmark, Resources, Search, Spec
 from appliance.store.store import Store
+from appliance.tasks import task_named
 
 
 @dataclass(frozen=True)
@@ -57,7 +58,7 @@ class Setup:
 
     @property
     def roles(self) -> tuple[Expertise, ...]:
-        return self.spec.roles or (role_for(self.manifest.task),)
+        return self.spec.roles or (task_named(self.manifest.task).expertise,)
 
     @property
     def moves(self) -> tuple[Move, ...]:

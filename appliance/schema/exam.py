@@ -2,8 +2,10 @@
 
 from collections.abc import Iterable
 
+from pydantic import Field
+
 from appliance.schema.base import Frozen
-from appliance.schema.manifest import Blocks, Task
+from appliance.schema.manifest import Blocks
 from appliance.schema.spec import Scorer
 from appliance.schema.tally import Cell
 from appliance.schema.verdict import SliceKind
@@ -13,7 +15,9 @@ class Part(Frozen):
     """One benchmark's part of the exam."""
 
     id: str
-    task: Task
+    task: str
+    judged: bool = Field(default_factory=lambda given: given.get("task") == "judge")
+    """Whether each item takes a request to the judge. Format 1 leaves it out."""
     weight: float
     metric: str
     """The primary metric: one of `metrics`, or `macro_f1`."""
@@ -33,7 +37,7 @@ class Part(Frozen):
     """Blocks that no result rests on, since a prompt quotes them or may have been written to fit them."""
 
     def requests_per_item(self, turns: int) -> int:
-        return turns + (self.task == "judge")
+        return turns + self.judged
 
     @property
     def open_blocks(self) -> range:

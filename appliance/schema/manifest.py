@@ -9,11 +9,6 @@ from appliance.schema.base import Frozen, Name, digest
 
 BUNDLE_FORMAT = 1
 
-Task = Literal[
-    "label", "exact", "number", "math", "choice", "qa", "json", "code", "judge", "harness", "documents"
-]
-"""`harness` is an lm-eval task. `documents` is a corpus with no targets."""
-
 Classification = Literal["public", "internal", "confidential"]
 Role = Literal["viewer", "operator", "approver", "data_steward", "admin", "eval_worker"]
 
@@ -27,21 +22,6 @@ def _snake(value: Any) -> Any:
 
 Purpose = Annotated[Literal["evaluation_only", "retrieval", "training"], BeforeValidator(_snake)]
 """`retrieval` also allows use as examples. `training` allows every use."""
-
-METRICS: dict[str, tuple[str, ...]] = {
-    "label": ("accuracy",),
-    "exact": ("exact_match",),
-    "number": ("accuracy",),
-    "math": ("accuracy",),
-    "choice": ("accuracy",),
-    "qa": ("f1", "exact_match"),
-    "json": ("field_accuracy", "exact_match"),
-    "code": ("pass_at_1",),
-    "judge": ("judged_correct",),
-    "documents": (),
-}
-"""Each task's per-item metrics, the primary one first. A `harness` bundle declares its own."""
-
 MACRO_F1 = "macro_f1"
 """A label task's extra metric. It is a function of the class counts, not a mean over items."""
 
@@ -96,7 +76,8 @@ class Manifest(Frozen):
     name: Name
     version: Name
     kind: Literal["evalset", "corpus"] = "evalset"
-    task: Task
+    task: Name
+    """A module of `appliance.tasks`."""
     created_at: AwareDatetime
     description: str = ""
 
@@ -122,7 +103,7 @@ class Manifest(Frozen):
 
     prompt: BundlePrompt = BundlePrompt()
     max_tokens: int = Field(default=256, ge=1)
-    """The token cap used where a spec gives none."""
+    """The usual length of a reply."""
     harness: Harness | None = None
 
     # The vocabularies that tallies index. With `sealed_names`, the last three hold tokens like `tickets#4`.
@@ -146,6 +127,11 @@ class Manifest(Frozen):
     @property
     def public(self) -> bool:
         return self.data_classification == "public"
+
+    @property
+    def documents(self) -> bool:
+        """Whether it is a corpus with no targets."""
+        return self.task == "documents"
 
     @property
     def names(self) -> tuple[str, ...]:

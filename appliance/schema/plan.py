@@ -9,7 +9,7 @@ from appliance.schema.job import Pin
 from appliance.schema.manifest import Manifest
 from appliance.schema.patch import Patch
 from appliance.schema.replication import Original
-from appliance.schema.spec import Expander, Spec
+from appliance.schema.spec import Spec
 from appliance.schema.tree import AgentName
 
 
@@ -19,7 +19,7 @@ class Space(Frozen):
     rivals: tuple[ModelRef, ...] = ()
     starts: dict[str, Candidate] = {}
     """Earlier winners, by their runs' ids."""
-    expanders: tuple[Expander, ...] = ()
+    expanders: tuple[str, ...] = ()
     retrieval: Retrieval | None = None
     chunk_sizes: tuple[int, ...] = ()
     example_pool: Examples | None = None

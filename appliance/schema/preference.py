@@ -5,7 +5,6 @@ from typing import Literal
 from pydantic import AwareDatetime
 
 from appliance.schema.base import Frozen
-from appliance.schema.manifest import Task
 from appliance.schema.tree import Stage, StageLog
 
 
@@ -25,7 +24,7 @@ class Row(Frozen):
 class Briefing(Frozen):
     """A search before one of its batches."""
 
-    tasks: tuple[Task, ...]
+    tasks: tuple[str, ...]
     weights: dict[str, float]
     model: str
     prompt: str

@@ -53,7 +53,3 @@ class Reasoning(Frozen):
 def spelled_out(value: Any) -> Any:
     """The mapping that a bare name stands for."""
     return {"topology" if value in TURNS else "strategy": value} if isinstance(value, str) else value
-
-
-def role_for(task: str) -> Expertise:
-    return "code" if task == "code" else "maths" if task in ("number", "math") else "general"

@@ -17,23 +17,6 @@ from appliance.schema.candidate import Decoding, Endpoint, Examples, ModelRef, P
 from appliance.schema.reasoning import Reasoning
 
 Mode = Literal["eval", "v1", "v2"]
-Expander = Literal[
-    "prompt_tweak",
-    "temperature",
-    "top_p",
-    "thinking",
-    "rag_toggle",
-    "chunk_size",
-    "top_k",
-    "few_shot",
-    "constrained_output",
-    "model_swap",
-    "ablation",
-    "strategy",
-    "topology",
-]
-ON_REQUEST: tuple[Expander, ...] = ("strategy", "topology")
-"""These multiply the time that an item takes, so they are used only where a spec names them."""
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -125,7 +108,7 @@ class Scorer(Frozen):
 
 
 class Search(Frozen):
-    expanders: tuple[Expander, ...] | None = None
+    expanders: tuple[str, ...] | None = None
     """None stands for all that apply, less those in `ON_REQUEST`."""
     scorer: Scorer = Scorer()
     holdout: float = Field(default=0.3, ge=0, lt=1)

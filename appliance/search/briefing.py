@@ -6,7 +6,6 @@ from itertools import chain, zip_longest
 
 from appliance.schema.candidate import Candidate
 from appliance.schema.preference import Briefing, Row
-from appliance.schema.spec import Expander
 from appliance.schema.tree import Node, Stage, Tree
 from appliance.search.changes import differences
 from appliance.search.field import Proposal
@@ -33,7 +32,7 @@ class Situation:
     def leader(self) -> Node:
         return self.tree.nodes[self.tree.winner]
 
-    def menu(self, only: Collection[Expander] | None = None, parents: int = _PARENTS) -> dict[str, Proposal]:
+    def menu(self, only: Collection[str] | None = None, parents: int = _PARENTS) -> dict[str, Proposal]:
         """Untried single edits of the leader and the front's best, by label. All lie in the search's space.
 
         Where there are too many, each expander gets its turn, and the leader's edits come first.
@@ -77,7 +76,7 @@ class Situation:
         others = (self.tree.nodes[node] for node in self.tree.front if node != self.tree.winner)
         return [self.leader, *sorted(others, key=lambda node: -(node.score or 0))]
 
-    def _untried(self, parent: Node, expander: Expander, known: Collection[Candidate]) -> Iterator[Proposal]:
+    def _untried(self, parent: Node, expander: str, known: Collection[Candidate]) -> Iterator[Proposal]:
         for edit in edits(self.problem, parent.candidate, expander):
             if (candidate := mutated(self.problem, parent.candidate, edit)) not in known:
                 yield Proposal(parent.id, candidate, expander)

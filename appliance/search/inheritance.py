@@ -3,6 +3,7 @@
 from appliance.schema.candidate import Candidate, Examples, Retrieval
 from appliance.schema.reasoning import Reasoning
 from appliance.search.changes import edited, setting
+from appliance.search.expanders import EXPANDERS
 from appliance.search.lab import Problem
 from appliance.search.mutations import edits, effective
 
@@ -28,10 +29,11 @@ def inherited(problem: Problem, winner: Candidate, wording: bool) -> Candidate:
         if winner.reasoning and part in expanders:
             update: dict[str, object] = {part: getattr(winner.reasoning, part)}
             start = edited(start, "reasoning", (start.reasoning or Reasoning()).model_copy(update=update))
-    # In this order, since top_p has no edits at temperature 0.
-    for expander in ("temperature", "top_p", "thinking", "constrained_output", "top_k", "chunk_size"):
-        for path, value in edits(problem, start, expander) if expander in expanders else ():
-            start = edited(start, path, value) if setting(winner, path) == value else start
+    # In the expanders' own order, since top_p has no edits at temperature 0.
+    for expander in (name for name in EXPANDERS if name in expanders):
+        for path, value in edits(problem, start, expander):
+            option = expander != "ablation" and path.startswith(("decoding.", "retrieval."))
+            start = edited(start, path, value) if option and setting(winner, path) == value else start
     return effective(problem, start)
 
 

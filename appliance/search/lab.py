@@ -7,7 +7,6 @@ from typing import Protocol
 from appliance.schema.candidate import Candidate, Examples, ModelRef, Options, Prompt, Retrieval
 from appliance.schema.exam import Exam
 from appliance.schema.preference import Preferences
-from appliance.schema.spec import Expander
 from appliance.schema.tally import Cell, Readings
 from appliance.schema.tree import Stage, Tree
 from appliance.schema.verdict import Comparison, OpenRival
@@ -21,7 +20,7 @@ class Problem:
     """They enter at the root, and are `model_swap`'s choices."""
     starts: Mapping[str, Candidate] = field(default_factory=dict)
     """Earlier winners, by their runs' ids. They enter at the root too."""
-    expanders: tuple[Expander, ...] = ()
+    expanders: tuple[str, ...] = ()
     """Those that can apply. With none, the search is a plain race of the baseline and its rivals."""
     retrieval: Retrieval | None = None
     """What `rag_toggle` switches on."""
@@ -42,6 +41,11 @@ class Problem:
     """The hard budget, confirmation and gates included. `least_requests` and `default_requests` ignore it."""
     seed: int = 0
     surrogate: bool = True
+
+    @property
+    def tasks(self) -> set[str]:
+        """Those of the benchmarks that count in the score."""
+        return {part.task for part in self.exam.parts if part.weight}
 
     def in_effect(self, candidate: Candidate) -> Options:
         """The options that a candidate runs with, wherever they come from."""

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Sequence
 from appliance.schema.candidate import Candidate
 from appliance.schema.preference import Pair
 from appliance.search.changes import changes, setting
-from appliance.search.mutations import Edit
+from appliance.search.expanders.base import Edit
 
 _IMAGINED = 2.0
 """Every operator starts with this many wins, and as many losses."""

@@ -7,12 +7,13 @@ from itertools import islice
 import numpy as np
 
 from appliance.schema.candidate import Candidate, ModelRef, Prompt
-from appliance.schema.spec import Expander
 from appliance.search.briefing import Situation
 from appliance.search.changes import Change, changes, edited, setting
+from appliance.search.expanders import EXPANDERS
+from appliance.search.expanders.base import Edit
 from appliance.search.field import Field, Proposal
 from appliance.search.measures import Floats
-from appliance.search.mutations import APPEAL, STRUCTURAL, Edit, edits, mutated
+from appliance.search.mutations import edits, mutated
 from appliance.search.priors import operator, operator_between
 from appliance.search.repairs import MOST_REPAIRS, repaired
 from appliance.search.runner import Runner
@@ -101,8 +102,8 @@ class Proposer:
         runners = self._field.runners
         leader = runners[self._field.board.leader]
         tried = {runner.mutation for runner in runners if not runner.closed}
-        for expander in STRUCTURAL:
-            if expander in self._problem.expanders and expander not in tried:
+        for expander in sorted(self._problem.expanders, key=lambda name: EXPANDERS[name].early):
+            if EXPANDERS[expander].early and expander not in tried:
                 for edit in edits(self._problem, leader.candidate, expander)[:1]:
                     yield Proposal(leader.id, mutated(self._problem, leader.candidate, edit), expander)
 
@@ -161,7 +162,7 @@ class Proposer:
     def _drawn(self, weights: Floats) -> Iterator[Proposal]:
         """New candidates at random, without repeats, until every parent of any weight is exhausted."""
         parents = {int(node): float(weights[node]) for node in np.flatnonzero(weights)}
-        options: dict[int, dict[Expander, list[Edit]]] = {}
+        options: dict[int, dict[str, list[Edit]]] = {}
         offered = set()
         while parents:
             node = self._random.choices(list(parents), list(parents.values()))[0]
@@ -181,14 +182,14 @@ class Proposer:
                 offered.add(candidate)
                 yield Proposal(node, candidate, expander, "rewriter" if edit[0] == "prompt" else "rules")
 
-    def _pick(self, parent: Candidate, left: Mapping[Expander, Sequence[Edit]]) -> tuple[Expander, int]:
+    def _pick(self, parent: Candidate, left: Mapping[str, Sequence[Edit]]) -> tuple[str, int]:
         """An expander, by its appeal and its operators' priors, and one of its edits."""
         priors = self._problem.priors
         if not priors:
-            expander = self._random.choices(list(left), [APPEAL.get(name, 1.0) for name in left])[0]
+            expander = self._random.choices(list(left), [EXPANDERS[name].appeal for name in left])[0]
             return expander, self._random.randrange(len(left[expander]))
         weights = {
-            (name, index): APPEAL.get(name, 1.0) / len(found) * priors.get(operator(name, parent, edit), 1.0)
+            (name, index): EXPANDERS[name].appeal / len(found) * priors.get(operator(name, parent, edit), 1.0)
             for name, found in left.items()
             for index, edit in enumerate(found)
         }

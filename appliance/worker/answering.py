@@ -1,6 +1,5 @@
 """Putting one job's items to the model, and grading what comes back."""
 
-import json
 import threading
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
@@ -16,19 +15,18 @@ from appliance.ollama.reply import Reply
 from appliance.ollama.room import CEILING, Room, prompt_tokens, text_tokens
 from appliance.ollama.settings import for_helper, thinks
 from appliance.ollama.wire import Messages
-from appliance.schema.candidate import ModelRef
+from appliance.sandbox.patched import PatchedExperiment
+from appliance.schema.candidate import Decoding, ModelRef
 from appliance.schema.job import Job, Pin
-from appliance.schema.reasoning import role_for
 from appliance.schema.tally import Fault, Incident
+from appliance.tasks import task_for
+from appliance.tasks.base import Grade, Task
 from appliance.worker.constraint import follows
-from appliance.worker.decoding import Manner
-from appliance.worker.graders.base import Grade, Grader
-from appliance.worker.graders.registry import grader_for
 from appliance.worker.perturb import perturbed
 from appliance.worker.reasoning import Schema, reasoned
+from appliance.worker.request import RequestBuilder
 from appliance.worker.retrieval import Corpora
 from appliance.worker.rooms import Rooms
-from appliance.worker.sandbox.patched import PatchedExperiment
 from appliance.worker.template import experiment
 from appliance.worker.transfer import BundleCache
 
@@ -53,23 +51,23 @@ class Answer:
 def answers(
     job: Job,
     client_for: Callable[[Pin], Client],
-    shelf: BundleCache,
+    bundles: BundleCache,
     corpora: Corpora,
     rooms: Rooms,
     answered: Callable[[], None],
 ) -> list[Answer]:
     """An answer per item of the job, in stored order. A system failure raises, and yields none."""
-    reader, manifest = shelf.open(job.bundle), job.bundle.manifest
+    reader, task = bundles.open(job.bundle), job_task(job, client_for, rooms)
 
     def read(blocks: Sequence[int]) -> list[Item]:
         items = reader.blocks(blocks)
-        return [perturbed(item, manifest, job.seed) for item in items] if job.perturbed else items
+        return [perturbed(item, task, job.seed) for item in items] if job.perturbed else items
 
     items, fixed = read(job.blocks), corpora.examples(job)
     similar = corpora.similar(job, client_for(job.embedder), read) if job.embedder else {}
     with ExitStack() as stack:
         patched = stack.enter_context(PatchedExperiment(job.patch)) if job.patch else None
-        examiner = _Examiner(job, client_for, patched, rooms)
+        examiner = _Examiner(job, task, client_for(job.model), patched, rooms)
         held = loaded(client_for(job.model), job.model)
         examiner.make_room(items, fixed, similar, rooms.longest(reader), held.num_ctx)
         # Neighbours that share their first examples share a prefix, which Ollama does not evaluate again.
@@ -92,26 +90,7 @@ def answers(
     return [by_key[item.key] for item in items]
 
 
-def question(
-    job: Job, grader: Grader, item: Item, fixed: Sequence[Item], similar: Sequence[Item]
-) -> tuple[dict[str, Any], dict[str, Any] | None]:
-    """The experiment's request for an item, and the schema that the answer is held to."""
-    manifest = job.bundle.manifest
-    schema = grader.schema(item) if job.candidate.decoding.constrained else None
-    examples = [*fixed, *(row for row in reversed(similar) if row.target)]
-    # A constrained label is a JSON string, and the examples should look like the answer that is wanted.
-    quoted = schema is not None and manifest.task == "label"
-    return job.candidate.merged().prompt.texts(manifest) | {
-        "input": grader.question(item),
-        "examples": [
-            (row.input, json.dumps(row.target, ensure_ascii=False) if quoted else row.target)
-            for row in examples
-        ],
-        "passages": [row.input for row in similar if not row.target],
-    }, schema
-
-
-def job_grader(job: Job, client_for: Callable[[Pin], Client], rooms: Rooms) -> Grader:
+def job_task(job: Job, client_for: Callable[[Pin], Client], rooms: Rooms) -> Task:
     def ask_judge(asked: Messages, schema: dict[str, Any]) -> Reply:
         assert job.judge
         judge, client = job.judge, client_for(job.judge)
@@ -121,7 +100,7 @@ def job_grader(job: Job, client_for: Callable[[Pin], Client], rooms: Rooms) -> G
         room.widen(num_ctx=loaded(client, judge).num_ctx)
         return room.reply(messages, decoding, partial(client.chat, judge, messages, seed=0, schema=schema))
 
-    return grader_for(job.bundle.manifest, ask_judge if job.judge else None)
+    return task_for(job.bundle.manifest, ask_judge if job.judge else None)
 
 
 def _waves(items: Sequence[Item], paired: bool) -> list[Sequence[Item]]:
@@ -146,17 +125,17 @@ def _pool(threads: int) -> Iterator[tuple[ThreadPoolExecutor, threading.Event]]:
 
 class _Examiner:
     def __init__(
-        self, job: Job, client_for: Callable[[Pin], Client], patched: PatchedExperiment | None, rooms: Rooms
+        self, job: Job, task: Task, client: Client, patched: PatchedExperiment | None, rooms: Rooms
     ) -> None:
-        self._job, self._client, self._patched = job, client_for(job.model), patched
+        self._job, self._client, self._patched = job, client, patched
         self._manifest = job.bundle.manifest
-        self._grader = job_grader(job, client_for, rooms)
-        self._manner = manner = Manner(job, self._grader)
+        self._task = task
+        self._builder = builder = RequestBuilder(job, self._task)
         # Under a tight cap on requests there is none to ask again with, so a reply gets all its room at once.
         needed = sum(map(self._manifest.blocks.rows, job.blocks)) * (job.candidate.turns + bool(job.judge))
         tight = job.allowance is not None and job.allowance < needed + _ASKING_AGAIN * job.in_flight
-        at_once = tight and not manner.first_tokens_only
-        self._room: Room = rooms.of(job, job.model, manner.decoding, at_once).expect(manner.usual_tokens)
+        at_once = tight and not builder.first_tokens_only
+        self._room: Room = rooms.of(job, job.model, builder.decoding, at_once).expect(builder.usual_tokens)
         self._room.widen(max_tokens=CEILING * at_once)
 
     def make_room(
@@ -170,8 +149,8 @@ class _Examiner:
         """Size the context for the set's longest item, so that no later job has to load the model again."""
 
         def around(item: Item) -> int:
-            request, _ = question(self._job, self._grader, item, fixed, similar.get(item.key, []))
-            messages = self._manner.messages(experiment.build_messages(request))
+            request, _ = self._builder.fields(item, fixed, similar.get(item.key, []))
+            messages = self._builder.messages(experiment.build_messages(request))
             return prompt_tokens(messages, self._job.model) - text_tokens(request["input"])
 
         self._room.widen(num_ctx=loaded_with)
@@ -180,15 +159,15 @@ class _Examiner:
 
     def answer(self, item: Item, fixed: Sequence[Item], similar: Sequence[Item]) -> Answer:
         shown = tuple(text for row in (*fixed, *similar) for text in (row.input, row.target) if text)
-        request, schema = question(self._job, self._grader, item, fixed, similar)
+        request, schema = self._builder.fields(item, fixed, similar)
         incidents: set[Incident] = set()
         reply = self._reply(item, request, schema, incidents)
         parsed = None if reply.fault else self._parsed(reply, request, incidents)
         if parsed is None:
-            grade = self._grader.zero(item)
+            grade = self._task.zero(item)
             fault: Fault | None = reply.fault or Fault.PATCH_ERROR
         else:
-            grade = self._grader.grade(item, parsed)
+            grade = self._task.grade(item, parsed)
             fault = None if grade.answered else Fault.NO_ANSWER
         return Answer(
             item, shown, reply, grade, fault, incidents, (self._room.num_ctx, self._room.max_tokens)
@@ -207,30 +186,26 @@ class _Examiner:
             return Reply(fault=Fault.PATCH_ERROR)
         chat = partial(self._chat, item, incidents)
         if reasoning := self._job.candidate.reasoning:
-            role = reasoning.role or role_for(self._manifest.task)
-            thinking = thinks(self._manner.decoding, self._job.model)
+            role = reasoning.role or self._task.expertise
+            thinking = thinks(self._builder.decoding, self._job.model)
             reply = reasoned(reasoning, role, messages, self._room.for_prompt(), thinking, schema, chat)
         else:
             reply = chat(messages, schema, 0)
-        return self._manner.finished(reply)
+        return self._builder.finished(reply)
 
     def _chat(
         self, item: Item, incidents: set[Incident], built: Messages, schema: Schema | None, turn: int
     ) -> Reply:
-        manner, messages = self._manner, self._manner.messages(built)
-        send = partial(
-            self._client.chat,
-            self._job.model,
-            messages,
-            seed=manner.seed(item, turn),
-            schema=schema,
-            alternatives=manner.alternatives,
-        )
-        reply = self._room.reply(messages, manner.decoding, send, manner.whole)
-        if manner.decoding.think is False and (reply.thought or "</think>" in reply.text):
+        builder = self._builder
+
+        def send(sized: Decoding) -> Reply:
+            return self._client.send(builder.request(item, built, schema, turn, sized), sized.stop)
+
+        reply = self._room.reply(builder.messages(built), builder.decoding, send, builder.whole)
+        if builder.decoding.think is False and (reply.thought or "</think>" in reply.text):
             incidents.add(Incident.THOUGHT)
         if schema is not None and not follows(
-            reply.text, schema, cut=bool(reply.fault or manner.decoding.stop)
+            reply.text, schema, cut=bool(reply.fault or builder.decoding.stop)
         ):
             incidents.add(Incident.UNCONSTRAINED)
         return reply

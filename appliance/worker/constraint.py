@@ -4,7 +4,7 @@ import json
 from collections.abc import Mapping
 from typing import Any
 
-from appliance.worker.graders.answers import without_thinking
+from appliance.tasks.replies.text import without_thinking
 
 _JSON_STARTS = tuple('"{[-0123456789')
 

@@ -8,9 +8,9 @@ from string import ascii_uppercase
 
 from appliance.evalsets.item import Item
 from appliance.schema.manifest import Manifest
-from appliance.worker.graders.numerals import numerals
-from appliance.worker.graders.options import option_spans, options
-from appliance.worker.graders.qa import accepted_answers
+from appliance.tasks.base import Task
+from appliance.tasks.replies.numerals import numerals
+from appliance.tasks.replies.options import option_spans, options
 
 _WORDS_PER_EDIT = 8
 """One word in this many of those that may change is changed."""
@@ -22,15 +22,6 @@ _MEANINGFUL = re.compile(
     r"|(?:hundred|thousand|[mb]illion|trillion|dozen|quarter|third|second|\w+(?:th|teen))s?|first|half|halves"
     r"|once|twice|thrice|doubled?|tripled?|percent|minus|negative"
 )
-_VERBATIM = re.compile(
-    r"```.*?(?:```|\Z)|`[^`\n]*+`|\$[^$\n]{1,300}+\$(?!\d)"
-    r"|\"[^\"\n]*+\"|“[^“”\n]*+”|(?<!\w)'[^'\n]*+'",
-    re.DOTALL,
-)
-_CODE_LINE = re.compile(
-    r"[{}=\\|]|\w\(|;\s*\Z|>>>|\t|\A(?:def|class|import|from|return|assert|SELECT|\$) |\A(?:A|Answer):"
-)
-_DOCSTRING = re.compile(r":\n[ \t]++r?(\"\"\"|''')(.*?)(?:\1|>>>|\Z)", re.DOTALL)
 _ABOUT_SPELLING = re.compile(
     r"\b(?:letters?|characters?|spell\w*|typos?|vowels?|(?:upper|lower) ?case|verbatim|proofread)\b",
     re.IGNORECASE,
@@ -46,18 +37,17 @@ _REFERS_TO_OPTIONS = re.compile(
 )
 
 
-def perturbed(item: Item, manifest: Manifest, seed: int) -> Item:
+def perturbed(item: Item, task: Task, seed: int) -> Item:
     """The item with typos, odd case and spacing, and its options in another order.
 
     Equal keys and seeds give equal results. An item with nothing safe to change comes back as it was.
     """
     random = Random(f"{item.key}/{seed}")
-    by_letter = manifest.task == "choice" or bool(manifest.harness and manifest.harness.method == "letter")
-    if by_letter:
-        item = _reordered(item, manifest, random)
-    elif manifest.task not in ("label", "code") and _ABOUT_SPELLING.search(item.input):
+    if task.by_letter:
+        item = _reordered(item, task.manifest, random)
+    elif task.may_ask_about_spelling and _ABOUT_SPELLING.search(item.input):
         return item
-    words = list(_free_words(item, manifest, by_letter))
+    words = list(_free_words(item, task))
     chosen = sorted(random.sample(words, -(-len(words) // _WORDS_PER_EDIT)))
     return replace(
         item, input=_spliced(item.input, chosen, [_edited(item.input[a:b], random) for a, b in chosen])
@@ -76,49 +66,20 @@ def _edited(word: str, random: Random) -> str:
     return random.choice(edits)()
 
 
-def _free_words(item: Item, manifest: Manifest, by_letter: bool) -> Iterator[tuple[int, int]]:
+def _free_words(item: Item, task: Task) -> Iterator[tuple[int, int]]:
     """The words that may change: plain lower-case prose that no answer has to copy."""
     text = item.input
     fixed = bytearray(len(text))
-    verbatim = [] if manifest.task == "code" else [found.span() for found in _VERBATIM.finditer(text)]
-    for start, end in verbatim + (option_spans(text) if by_letter else []):
+    for start, end in (*task.quotations(text), *(option_spans(text) if task.by_letter else ())):
         fixed[start:end] = b"\1" * (end - start)
-    needed = set(re.findall(r"[^\W\d_]+", " ".join(_needed(item, manifest, by_letter)).lower()))
-    for start, end in _prose_lines(text, manifest):
+    copied = (*task.copied(item), *(options(item) if task.by_letter else ()), *task.manifest.fields)
+    needed = set(re.findall(r"[^\W\d_]+", " ".join(copied).lower()))
+    for start, end in task.prose_lines(text):
         for word in _WORD.finditer(text, start, end):
             if word.start() > start and word[0].islower() and not fixed[word.start()]:
                 is_number = any(numerals(word[0]))
                 if not (is_number or word[0] in needed or _MEANINGFUL.fullmatch(word[0])):
                     yield word.span()
-
-
-def _needed(item: Item, manifest: Manifest, by_letter: bool) -> Iterator[str]:
-    if by_letter:
-        yield from options(item)
-    elif manifest.task == "qa":
-        yield from accepted_answers(item)
-    elif manifest.task in ("exact", "math", "json", "harness"):
-        yield item.target.replace("\\n", " ")
-    elif manifest.task == "code":
-        yield from (line for line in item.input.splitlines() if _CODE_LINE.search(line))
-        yield from re.findall(r"[`'\"]([\w ]{1,80})[`'\"]", item.input)
-    yield from manifest.fields
-    yield from manifest.harness.stop if manifest.harness else ()
-
-
-def _prose_lines(text: str, manifest: Manifest) -> Iterator[tuple[int, int]]:
-    is_code = manifest.task == "code"
-    regions = [(0, len(text))]
-    if is_code:
-        # A program's prose is its docstrings. A task in words is prose until its first line of code.
-        regions = [found.span(2) for found in _DOCSTRING.finditer(text)]
-        regions += [(0, len(text.partition("\n")[0]))] if re.match(r"[A-Z][a-z]* [a-z]+ \w", text) else []
-    elif manifest.harness and manifest.harness.num_fewshot:
-        regions = [(max(0, text.rfind("\n\n")), len(text))]
-    for start, end in sorted(regions):
-        for line in re.compile(r"[^\n]+").finditer(text, start, end):
-            if not _CODE_LINE.search(line[0]) and (is_code or not line[0].startswith("  ")):
-                yield line.start() + len(line[0]) - len(line[0].lstrip()), line.end()
 
 
 def _reordered(item: Item, manifest: Manifest, random: Random) -> Item:

@@ -9,8 +9,8 @@ from appliance.ollama.reply import Reply
 from appliance.ollama.wire import Messages
 from appliance.schema.reasoning import TURNS, Duty, Expertise, Reasoning, Strategy, Topology
 from appliance.schema.tally import Fault
-from appliance.worker.graders.answers import without_thinking
-from appliance.worker.graders.json_text import parsed
+from appliance.tasks.replies.json_text import parsed
+from appliance.tasks.replies.text import without_thinking
 
 Schema = Mapping[str, Any]
 Chat = Callable[[Messages, Schema | None, int], Reply]

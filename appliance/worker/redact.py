@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 from appliance.evalsets import personal
 from appliance.schema.manifest import Manifest
-from appliance.worker.graders.answers import composed, shortened, without_thinking
-from appliance.worker.graders.phrases import Phrases
+from appliance.tasks.replies.phrases import Phrases
+from appliance.tasks.replies.text import composed, shortened, without_thinking
 
 MAX_LENGTH = 200
 

@@ -51,7 +51,7 @@ class Corpora:
         assert retrieval
         assert embedder
         corpus = job.corpora[retrieval.corpus]
-        size = retrieval.chunk_size if corpus.manifest.task == "documents" else None
+        size = retrieval.chunk_size if corpus.manifest.documents else None
         asking, stating = prefixes_for(retrieval, embedder)
 
         def index() -> tuple[list[Item], Vectors]:
@@ -109,7 +109,7 @@ class Corpora:
                 for item in self._shelf.open(bundle).rows(start, min(start + 4096, bundle.manifest.rows))
             )
             # A document may well hold a question, and is there to answer it.
-            matches = unseen.equal if corpus.manifest.task == "documents" else unseen.within
+            matches = unseen.equal if corpus.manifest.documents else unseen.within
             rows = enumerate(reader.rows(0, corpus.manifest.rows))
             return {corpus.manifest.example_id(at): row for at, row in rows if not matches(row.input)}
 

@@ -12,16 +12,16 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PrivateKey
 import appliance
 from appliance.ollama.client import Allowance, Client
 from appliance.ollama.pinning import at_any, confirm, with_texts
+from appliance.sandbox.box import SandboxBroken
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import AnyJob, ImportJob, Job, JobResult, Pin, SignedResult
 from appliance.schema.signing import IN_TOTO, sign
+from appliance.tasks.judge import JudgeFailed
 from appliance.worker.answering import Answer, answers
 from appliance.worker.counting import tallies
-from appliance.worker.graders.judge import JudgeFailed
 from appliance.worker.outputs import store_outputs
 from appliance.worker.retrieval import Corpora
 from appliance.worker.rooms import Rooms
-from appliance.worker.sandbox.box import SandboxBroken
 from appliance.worker.transfer import BundleCache
 
 _PACKAGE = Path(appliance.__file__).parent

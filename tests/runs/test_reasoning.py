@@ -2,7 +2,7 @@ import json
 
 import pytest
 
-from appliance.worker.decoding import conclusion
+from appliance.worker.request import conclusion
 from support.scripted import question, reply
 from support.terminal import LABELS, number_of, tickets
 

@@ -41,7 +41,6 @@ def test_weights_that_are_left_out_are_zero():
     ("text", "message"),
     [
         ("decoding: {temprature: 1}", 'unknown key "decoding.temprature". Did you mean "temperature"?'),
-        ("search: {expanders: [rag_togle]}", 'Did you mean "rag_toggle"?'),
         ("prompt: {template: hello}", "must hold {input}"),
         ("prompt:\n  template: {input}", "Put it in quotes"),
         ("model: other", '"model" is given twice'),

@@ -71,7 +71,7 @@ def test_the_approver_is_never_the_submitter_whatever_the_policy_says(desk, ann,
 
 
 def test_a_patch_travels_as_text_and_is_scanned_by_the_server(desk, ann, monkeypatch):
-    monkeypatch.setattr("appliance.worker.sandbox.box.require_sandbox", lambda: None)
+    monkeypatch.setattr("appliance.sandbox.box.require_sandbox", lambda: None)
     desk.evalset()
     first = template()["experiment.py"].splitlines()[0]
     patch = desk.folder / "change.patch"

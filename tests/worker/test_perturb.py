@@ -8,7 +8,8 @@ import pytest
 
 from appliance.evalsets.item import Item
 from appliance.schema.manifest import Harness
-from appliance.worker.graders.options import options
+from appliance.tasks import task_for
+from appliance.tasks.replies.options import options
 from appliance.worker.perturb import perturbed
 from support.grading import manifest_for
 
@@ -17,7 +18,7 @@ PROSE = "Please explain whether another payment should arrive before the weekend
 
 def variants(item, task, **fields):
     manifest = manifest_for(task, **fields)
-    return [perturbed(item, manifest, seed) for seed in range(60)]
+    return [perturbed(item, task_for(manifest, print), seed) for seed in range(60)]
 
 
 def test_the_key_and_seed_decide_the_result():
@@ -123,6 +124,6 @@ def test_humaneval_programs_change_only_in_their_docstrings(data):
     manifest = manifest_for("code")
     with gzip.open(data / "humaneval/HumanEval.jsonl.gz") as lines:
         prompts = [json.loads(line)["prompt"] for line in lines]
-    changed = [perturbed(Item(prompt, key=prompt), manifest, 0).input for prompt in prompts]
+    changed = [perturbed(Item(prompt, key=prompt), task_for(manifest), 0).input for prompt in prompts]
     assert list(map(without_strings, changed)) == list(map(without_strings, prompts))
     assert sum(map(str.__ne__, changed, prompts)) > 150

@@ -6,10 +6,10 @@ from appliance.cluster.doctor.diagnosis import Diagnosis, judged
 from appliance.governance.policy import site_policy
 from appliance.ollama.library import held_models
 from appliance.ollama.server import local_endpoint
+from appliance.sandbox.box import require_sandbox
 from appliance.schema.errors import ApplianceError
 from appliance.store import run_rows
 from appliance.store.settings import configured_store
-from appliance.worker.sandbox.box import require_sandbox
 
 _HERE = "this machine"
 _LEAST_FREE = 2**30

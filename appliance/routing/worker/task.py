@@ -11,20 +11,20 @@ from appliance.ollama.pinning import at_any, confirm, with_texts, withheld
 from appliance.ollama.reply import Reply
 from appliance.ollama.room import CEILING, Room, prompt_tokens
 from appliance.ollama.settings import thinks
-from appliance.ollama.wire import Messages, chat_body
+from appliance.ollama.wire import Messages
 from appliance.routing.schema.trial import Timing
 from appliance.routing.worker.async_client import AsyncClient, Listener
+from appliance.sandbox.box import SandboxBroken
 from appliance.schema.errors import ApplianceError
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import Job, Pin
 from appliance.schema.reasoning import TURNS, Expertise, Strategy, Topology
-from appliance.worker.answering import job_grader, question
-from appliance.worker.decoding import Manner
-from appliance.worker.graders.judge import JudgeFailed
+from appliance.tasks.judge import JudgeFailed
+from appliance.worker.answering import job_task
 from appliance.worker.reasoning import Deliberation
+from appliance.worker.request import RequestBuilder
 from appliance.worker.retrieval import Corpora
 from appliance.worker.rooms import Rooms
-from appliance.worker.sandbox.box import SandboxBroken
 from appliance.worker.template import experiment
 from appliance.worker.transfer import BundleCache
 from appliance.worker.worker import place_of
@@ -58,21 +58,21 @@ class Task:
         self._job, self._metric, self._grant = next(iter(jobs.values())), metric, grant
         self._shelf, self._clients = BundleCache(), ExitStack()
         self._learnt = Rooms()
-        self._grader = job_grader(self._job, self._judge_client, self._learnt)
+        self._grader = job_task(self._job, self._judge_client, self._learnt)
         self._examples = Corpora(self._shelf).examples(self._job)
         self.pins = {model: job.model for (model, _), job in jobs.items()}
-        self.manners = {move: Manner(job, self._grader) for move, job in jobs.items()}
-        self.rooms = {move: self._room(job, self.manners[move]) for move, job in jobs.items()}
+        self.builders = {move: RequestBuilder(job, self._grader) for move, job in jobs.items()}
+        self.rooms = {move: self._room(job, self.builders[move]) for move, job in jobs.items()}
 
-    def _room(self, job: Job, manner: Manner) -> Room:
+    def _room(self, job: Job, builder: RequestBuilder) -> Room:
         """A timed request is never asked again, so it gets all its room at once."""
-        room = self._learnt.of(job, job.model, manner.decoding, apart=manner.first_tokens_only)
-        room.expect(manner.usual_tokens).widen(max_tokens=0 if manner.first_tokens_only else CEILING)
+        room = self._learnt.of(job, job.model, builder.decoding, apart=builder.first_tokens_only)
+        room.expect(builder.usual_tokens).widen(max_tokens=0 if builder.first_tokens_only else CEILING)
         request = job.candidate.merged().prompt.texts(job.bundle.manifest)
         examples = [(row.input, row.target) for row in self._examples]
         frame = experiment.build_messages(request | {"input": "", "examples": examples, "passages": []})
         longest = self._learnt.longest(self._shelf.open(job.bundle))
-        room.fit(prompt_tokens(manner.messages(frame), job.model) + longest, max(map(len, TURNS.values())))
+        room.fit(prompt_tokens(builder.messages(frame), job.model) + longest, max(map(len, TURNS.values())))
         return room
 
     def items(self, blocks: Sequence[int]) -> list[Item]:
@@ -84,7 +84,7 @@ class Task:
 
     def begin(self, item: Item, topology: Topology, role: Expertise, earlier: Messages = ()) -> "Attempt":
         """`earlier` is a conversation that went before the item."""
-        request, schema = question(self._job, self._grader, item, self._examples, ())
+        request, schema = next(iter(self.builders.values())).fields(item, self._examples)
         *start, last = experiment.build_messages(request)
         return Attempt(self, item, Deliberation(topology, role, [*start, *earlier, last], schema))
 
@@ -128,25 +128,26 @@ class Attempt:
 
     def body(self, move: Move) -> dict[str, Any]:
         """The next turn's request."""
-        model, manner, room = self._task.pins[move[0]], self._task.manners[move], self._task.rooms[move]
-        built, schema = self.talk.ask(move[1], room.for_prompt(growing=False), thinks(manner.decoding, model))
-        messages, seed = manner.messages(built), manner.seed(self._item, self.talk.turn)
-        room.fit(prompt_tokens(messages, model))
-        return chat_body(model, messages, room.sized(manner.decoding), seed, schema, manner.alternatives)
+        model, builder, room = self._task.pins[move[0]], self._task.builders[move], self._task.rooms[move]
+        built, schema = self.talk.ask(
+            move[1], room.for_prompt(growing=False), thinks(builder.decoding, model)
+        )
+        room.fit(prompt_tokens(builder.messages(built), model))
+        return builder.request(self._item, built, schema, self.talk.turn, room.sized(builder.decoding))
 
     def hear(self, move: Move, reply: Reply) -> None:
         self.talk.hear(reply)
-        self.reply = self._task.manners[move].finished(self.talk.reply)
+        self.reply = self._task.builders[move].finished(self.talk.reply)
 
     async def step(
         self, line: AsyncClient, endpoint: str, move: Move, listener: Listener | None = None
     ) -> Timing:
         """Take the next turn. The listener hears it only if its text is the answer as it stands."""
-        body, manner = self.body(move), self._task.manners[move]
-        cut_here = bool(manner.decoding.stop) and self._task.pins[move[0]].can_think
-        as_it_stands = self.talk.at_last_turn and not (self.talk.wrapped or manner.concludes or cut_here)
+        body, builder = self.body(move), self._task.builders[move]
+        cut_here = bool(builder.decoding.stop) and self._task.pins[move[0]].can_think
+        as_it_stands = self.talk.at_last_turn and not (self.talk.wrapped or builder.concludes or cut_here)
         reply, timing = await line.chat(
-            endpoint, body, manner.decoding.stop, listener if as_it_stands else None
+            endpoint, body, builder.decoding.stop, listener if as_it_stands else None
         )
         self.hear(move, reply)
         return timing

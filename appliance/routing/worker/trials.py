@@ -67,7 +67,7 @@ async def trials(
     Topologies that begin with the same request share it.
     """
     items, endpoint = task.items(blocks), task.pins[move[0]].endpoints[0]
-    stop = task.manners[move].decoding.stop
+    stop = task.builders[move].decoding.stop
     heard: dict[str, tuple[Reply, Timing]] = {}
     finished = []
     await first_turn(task, line, endpoint, move, role, GREETING)

@@ -18,8 +18,9 @@ from appliance.schema.manifest import Manifest
 from appliance.schema.plan import Plan
 from appliance.store.objects import dataset_key, rows_key, snippets_key
 from appliance.store.store import Store
-from appliance.worker.decoding import decoding_for, usual_tokens
-from appliance.worker.graders.registry import VERSION as GRADERS
+from appliance.tasks import VERSION as GRADERS
+from appliance.tasks import task_named
+from appliance.worker.request import decoding_for, usual_tokens
 
 _JOB_TOKENS = 8192
 """A job is at most about this many reply tokens, so that a kill or a slow endpoint costs little."""
@@ -132,7 +133,7 @@ class Series:
     @property
     def _pins(self) -> list[Pin | None]:
         retrieval = self.candidate.retrieval
-        judge = self.plan.judge if self.manifest.task == "judge" else None
+        judge = self.plan.judge if task_named(self.manifest.task).needs_judge else None
         models = (self.candidate.model, self.plan.embedder(retrieval) if retrieval else None, judge)
         return [self.plan.pins[model.uri] if model else None for model in models]
 

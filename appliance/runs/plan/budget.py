@@ -86,9 +86,7 @@ def _embedding(plan: Plan, retrievals: Sequence[Retrieval]) -> int:
     batches = 0
     for corpus, size, _ in {(r.corpus, r.chunk_size, r.embedding_model) for r in retrievals}:
         manifest = plan.corpora[corpus]
-        chunks = (
-            2 * manifest.characters / (size * CHARACTERS_PER_TOKEN) if manifest.task == "documents" else 0
-        )
+        chunks = 2 * manifest.characters / (size * CHARACTERS_PER_TOKEN) if manifest.documents else 0
         batches += ceil((manifest.rows + chunks) / EMBED_BATCH)
     for part in plan.exam.parts:
         per_page = max(1, EMBED_BATCH // part.blocks.size)

@@ -1,7 +1,6 @@
 """The configurations that a spec names or implies: the baseline, v1's change and v2's space."""
 
 from collections.abc import Mapping
-from typing import get_args
 
 from appliance.agents.roles import ROLES
 from appliance.evalsets import catalog
@@ -13,13 +12,14 @@ from appliance.schema.manifest import Manifest
 from appliance.schema.patch import Patch
 from appliance.schema.plan import AgentSettings, Space
 from appliance.schema.reasoning import TURNS, Reasoning, spelled_out
-from appliance.schema.spec import ON_REQUEST, Expander, Spec
+from appliance.schema.spec import Spec
 from appliance.schema.tree import AgentName
+from appliance.search.expanders import asked_for, usable
 from appliance.store.store import Store
+from appliance.tasks import task_named
 
 _CHUNK_SIZES = (32, 64, 128, 256, 512)
 _EXAMPLE_POOL = 64
-_CONSTRAINABLE = ("label", "choice", "json")
 _PLAIN_INSTRUCTION = "Read the input carefully. End your reply with the answer, and add nothing after it."
 
 
@@ -28,6 +28,7 @@ class Resolver:
 
     def __init__(self, store: Store, spec: Spec, patch: Patch | None, notices: list[str]) -> None:
         self._store, self._spec, self._notices = store, spec, notices
+        self._expanders = asked_for(spec.search.expanders)
         self._patch = patch.digest if patch else None
         self._endpoint = spec.model.endpoint or local_endpoint()
         self._plain = ModelRef(name=spec.model.name)
@@ -68,39 +69,29 @@ class Resolver:
         search = self._spec.search
         rivals = tuple(dict.fromkeys(m for m in map(self.model, self._spec.models) if m != baseline.model))
         retrieval = baseline.retrieval or self._retrieval(search.retrieval)
-        documents = retrieval is not None and self.corpora[retrieval.corpus].task == "documents"
+        documents = retrieval is not None and self.corpora[retrieval.corpus].documents
         labelled = baseline.examples or (None if documents else retrieval)
-        needs = {
-            "rag_toggle": (retrieval, "a corpus, under retrieval or search.retrieval"),
-            "top_k": (retrieval, "a corpus, under retrieval or search.retrieval"),
-            "chunk_size": (documents, "a corpus of documents, under retrieval or search.retrieval"),
-            "few_shot": (labelled, "a labelled corpus, under examples, retrieval or search.retrieval"),
-            "model_swap": (rivals, "other models, under models"),
-            "constrained_output": (_constrainable(evalsets), "a label, choice or json task"),
-        }
-        expanders: list[Expander] = []
-        usual = (expander for expander in get_args(Expander) if expander not in ON_REQUEST)
-        for expander in dict.fromkeys(usual if search.expanders is None else search.expanders):
-            present, what = needs.get(expander, (True, ""))
-            if present:
-                expanders.append(expander)
-            elif search.expanders is not None:
-                self._notices.append(f"The expander {expander} is skipped: it needs {what}.")
-
         sizes = {retrieval.chunk_size} if retrieval and documents else set()
         pool = None
-        if labelled and "few_shot" in expanders:
+        if labelled and "few_shot" in self._expanders:
             pool = self._examples(
                 Examples(corpus=labelled.corpus, version=labelled.version, count=_EXAMPLE_POOL)
             )
-        return Space(
+        offered = Space(
             rivals=rivals,
-            expanders=tuple(expanders),
+            expanders=self._expanders,
             retrieval=retrieval,
-            chunk_sizes=tuple(sorted(sizes | set(_CHUNK_SIZES if "chunk_size" in expanders else ()))),
+            chunk_sizes=tuple(
+                sorted(sizes.union(_CHUNK_SIZES) if sizes and "chunk_size" in self._expanders else sizes)
+            ),
             example_pool=pool,
-            rewriter=self.model(search.rewriter or self._plain) if "prompt_tweak" in expanders else None,
+            rewriter=self.model(search.rewriter or self._plain)
+            if "prompt_tweak" in self._expanders
+            else None,
         )
+        space, skipped = usable(offered, [manifest.task for manifest in evalsets.values()])
+        self._notices += skipped if search.expanders else ()
+        return space
 
     def seats(self, space: Space | None) -> dict[AgentName, AgentSettings]:
         agents, plans = self._spec.agents, self._spec.planner == "agent"
@@ -124,11 +115,11 @@ class Resolver:
         """The first change that applies, from the one that tends to gain most to the one that gains least."""
         prompt, decoding, search = baseline.prompt, baseline.decoding, self._spec.search
         instruction = f"{prompt.instruction} {_PLAIN_INSTRUCTION}".strip()
-        proposals: list[tuple[Expander, object, dict[str, object]]] = [
+        proposals: list[tuple[str, object, dict[str, object]]] = [
             ("rag_toggle", search.retrieval and not baseline.retrieval, {"retrieval": search.retrieval}),
             (
                 "constrained_output",
-                _constrainable(evalsets) and not decoding.constrained,
+                any(task_named(one.task).closed for one in evalsets.values()) and not decoding.constrained,
                 {"decoding": decoding.model_copy(update={"constrained": True})},
             ),
             (
@@ -159,7 +150,7 @@ class Resolver:
 
     def _examples(self, examples: Examples) -> Examples:
         corpus = self._corpus(examples)
-        if corpus.task == "documents":
+        if corpus.documents:
             raise BadInput(f"{corpus.ref} has no answers to show as examples. Import it with --target.")
         if examples.ids and (unknown := set(examples.ids) - set(map(corpus.example_id, range(corpus.rows)))):
             raise BadInput(f"{corpus.ref} has no example {min(unknown)}. Give count in place of ids.")
@@ -177,7 +168,3 @@ def most_turns(baseline: Candidate, change: Candidate | None, space: Space | Non
     if space and "topology" in space.expanders:
         return max(map(len, TURNS.values()))
     return max(baseline.turns, (change or baseline).turns)
-
-
-def _constrainable(evalsets: Mapping[str, Manifest]) -> bool:
-    return any(manifest.task in _CONSTRAINABLE for manifest in evalsets.values())

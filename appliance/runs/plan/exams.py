@@ -10,6 +10,7 @@ from appliance.schema.plan import Plan
 from appliance.schema.spec import Benchmark, Spec
 from appliance.schema.tally import Cell
 from appliance.schema.verdict import SliceKind
+from appliance.tasks import task_named
 
 
 def exam_for(spec: Spec, evalsets: Mapping[str, Manifest], most_turns: int, notices: list[str]) -> Exam:
@@ -24,7 +25,7 @@ def exam_for(spec: Spec, evalsets: Mapping[str, Manifest], most_turns: int, noti
         for one in spec.benchmarks
         if spec.mode == "eval" and one.must_not_fail and one.min_quality is None
     ]
-    classes = {name: set(one.classes) for name, one in evalsets.items() if one.task == "label"}
+    classes = {name: set(one.classes) for name, one in evalsets.items() if one.classes}
     notices += [
         f"The prompt of {name} lists only {len(own)} of the {len(classes[other])} classes of {other}, which "
         f"makes it easier. Import it again with --classes-of {other}."
@@ -57,7 +58,7 @@ def without_blocks(plan: Plan, name: str, blocks: Collection[int], notice: str, 
 
 
 def _part(spec: Spec, benchmark: Benchmark, manifest: Manifest) -> Part:
-    metrics = (*manifest.metrics, *([MACRO_F1] if manifest.task == "label" else []))
+    metrics = (*manifest.metrics, *([MACRO_F1] if manifest.classes else []))
     if benchmark.metric and benchmark.metric not in metrics:
         raise BadInput(
             f'{manifest.ref} has no metric "{benchmark.metric}".{near_miss(benchmark.metric, metrics)} '
@@ -76,6 +77,7 @@ def _part(spec: Spec, benchmark: Benchmark, manifest: Manifest) -> Part:
     return Part(
         id=benchmark.id,
         task=manifest.task,
+        judged=task_named(manifest.task).needs_judge,
         weight=weight,
         metric=benchmark.metric or metrics[0],
         metrics=manifest.metrics,

@@ -10,6 +10,7 @@ from appliance.schema.candidate import Candidate, Decoding, ModelRef, Options
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.job import Pin
 from appliance.schema.plan import Plan
+from appliance.search.expanders import usable
 
 
 def pinned(
@@ -59,12 +60,9 @@ def as_deployed(plan: Plan) -> Plan:
         return plan
     usual = {uri: _valid(_options(Decoding(), pin)) for uri, pin in models.items()}
     thinking = {uri: pin.think_values or (False, True) for uri, pin in models.items() if pin.can_think}
-    expanders, notices = plan.space.expanders, plan.notices
-    if "thinking" in expanders and not thinking:
-        expanders = tuple(expander for expander in expanders if expander != "thinking")
-        if plan.spec.search.expanders:
-            notices += ("The expander thinking is skipped: it needs a model that can think.",)
-    space = plan.space.model_copy(update={"deployed": usual, "thinking": thinking, "expanders": expanders})
+    known = plan.space.model_copy(update={"deployed": usual, "thinking": thinking})
+    space, skipped = usable(known, [part.task for part in plan.exam.parts])
+    notices = (*plan.notices, *(skipped if plan.spec.search.expanders else ()))
     return plan.model_copy(update={"space": space, "notices": notices})
 
 

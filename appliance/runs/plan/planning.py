@@ -26,6 +26,7 @@ from appliance.schema.plan import Plan
 from appliance.schema.spec import Benchmark, Spec
 from appliance.store import bundle_files
 from appliance.store.store import Store
+from appliance.tasks import task_named
 
 
 def plan(
@@ -88,9 +89,9 @@ def _with_pins(store: Store, plan: Plan) -> Plan:
     if both := plan.evalsets.keys() & plan.corpora.keys():
         raise BadInput(f"{min(both)} is both a benchmark and a corpus, and its items cannot be its examples.")
     # Workers that fetch from an object store are on other hosts, and report a broken sandbox themselves.
-    sandboxed = plan.patch or any(manifest.task == "code" for manifest in plan.evalsets.values())
+    sandboxed = plan.patch or any(task_named(one.task).needs_sandbox for one in plan.evalsets.values())
     if sandboxed and store.objects.folder:
-        from appliance.worker.sandbox.box import require_sandbox
+        from appliance.sandbox.box import require_sandbox
 
         require_sandbox()
 
@@ -123,7 +124,7 @@ def _evalset(store: Store, benchmark: Benchmark) -> Manifest:
 
 
 def _judge(spec: Spec, evalsets: Mapping[str, Manifest], resolver: Resolver) -> ModelRef | None:
-    judged = [manifest.ref for manifest in evalsets.values() if manifest.task == "judge"]
+    judged = [manifest.ref for manifest in evalsets.values() if task_named(manifest.task).needs_judge]
     if judged and not spec.judge:
         raise BadInput(f"{judged[0]} is graded by a model. Name it in the spec, as judge: MODEL.")
     return resolver.model(spec.judge) if judged and spec.judge else None

@@ -10,7 +10,7 @@ from appliance.schema.base import Frozen
 from appliance.schema.candidate import Candidate
 from appliance.schema.plan import AgentSettings, Plan
 from appliance.schema.sent import Sent, Setting
-from appliance.schema.spec import Expander, Mode
+from appliance.schema.spec import Mode
 from appliance.schema.tree import AgentName
 from appliance.search.changes import differences
 from appliance.store.store import Store
@@ -34,7 +34,7 @@ class Preview(Frozen):
     mode: Mode
     baseline: Candidate
     changes: tuple[str, ...]
-    expanders: tuple[Expander, ...]
+    expanders: tuple[str, ...]
     agents: dict[AgentName, AgentSettings] = {}
     benchmarks: tuple[BenchmarkPreview, ...]
     models: dict[str, str]

@@ -72,7 +72,7 @@ def _given_away(store: Store, texts: Mapping[str, list[str]]) -> Iterator[tuple[
     """Each entry that quotes a bundle that is not public, with the bundle and the number of its rows."""
     texts = {what: own for what, own in texts.items() if any(own)}
     for manifest in catalog.manifests(store.bundles) if texts else ():
-        if manifest.public or manifest.task == "documents" or catalog.tombstone(store.bundles, manifest):
+        if manifest.public or manifest.documents or catalog.tombstone(store.bundles, manifest):
             continue
         try:
             found = _quoted(store, manifest, texts.values())

@@ -25,7 +25,7 @@ from appliance.schema.plan import Plan
 from appliance.schema.sent import Sent, Setting, Source
 from appliance.schema.tally import Incident, Tally
 from appliance.store.store import Store
-from appliance.worker.decoding import decoding_for, usual_tokens
+from appliance.worker.request import decoding_for, usual_tokens
 from appliance.worker.template.experiment import build_messages
 
 

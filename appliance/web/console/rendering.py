@@ -16,6 +16,7 @@ from appliance.report import words
 from appliance.report.document import visible
 from appliance.report.page import environment
 from appliance.schema.documents import to_yaml
+from appliance.tasks import IMPORTABLE, task_named
 from appliance.web.console import ROOT
 
 _HERE = Path(__file__).parent
@@ -40,6 +41,7 @@ def _templates() -> jinja2.Environment:
     }
     static = b"".join(path.read_bytes() for path in sorted((_HERE / "static").iterdir()))
     made.globals |= {"root": ROOT, "version": __version__, "build": hashlib.sha256(static).hexdigest()[:8]}
+    made.globals["tasks"] = tuple((name, f"{name}: {task_named(name).target}") for name in IMPORTABLE)
     return made
 
 

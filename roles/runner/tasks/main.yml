@@ -45,7 +45,7 @@
       OOMPolicy: continue
       # A worker whose sandbox does not start under these settings takes no job.
       ExecStartPre: >-
-        {{ python_app_home }}/bin/python -I -c "from appliance.worker.sandbox import box; box.require_sandbox()"
+        {{ python_app_home }}/bin/python -I -c "from appliance.sandbox import box; box.require_sandbox()"
       # bubblewrap makes namespaces, names its host, and mounts by openat2, which RestrictSUIDSGID forbids.
       RestrictSUIDSGID: false
       RestrictNamespaces: false

@@ -13,7 +13,7 @@ from appliance.evalsets.harness import hub
 from appliance.evalsets.harness.definitions import definition_at, members
 from appliance.ollama.reply import Reply
 from appliance.schema.errors import BadInput, Refused
-from appliance.worker.graders.harness import HarnessGrader
+from appliance.tasks.harness import HarnessTask
 from support.stock_harness import built, in_memory, read_rows, stock_prompts, write_rows
 
 
@@ -38,7 +38,7 @@ def write_quiz(path, rows):
 
 
 def questions(manifest, items):
-    return list(map(HarnessGrader(manifest).question, items))
+    return list(map(HarnessTask(manifest).question, items))
 
 
 def test_gsm8k_prompts_equal_stock_lm_evals(store, data):
@@ -196,7 +196,7 @@ def test_an_answer_that_the_data_always_puts_last_moves_about(store):
 )
 def test_other_generating_tasks_are_scored_by_their_own_rules(store, task, row, right, wrong):
     manifest, (item,) = built(store, task, test=[row])
-    grader = HarnessGrader(manifest)
+    grader = HarnessTask(manifest)
     assert [grader.grade(item, Reply(text)).scores[0] for text in (right, wrong)] == [1, 0]
 
 

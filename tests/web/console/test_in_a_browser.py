@@ -13,9 +13,9 @@ from appliance.governance import approvals, keys
 from appliance.governance.patches import template
 from appliance.governance.verification import verify_pack
 from appliance.runs import records
+from appliance.sandbox import box
 from appliance.server import headcount
 from appliance.store import run_rows
-from appliance.worker.sandbox import box
 from support.browser import upload
 from support.leaks import PLANTED, holds, leaking
 from support.terminal import tickets

@@ -1,1 +1,0 @@
-"""Each task's way from cells to items."""
