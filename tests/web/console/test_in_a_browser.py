@@ -213,3 +213,15 @@ def test_a_user_links_their_own_chat_account(served, signed_in):
         page.get_by_label("e-mail address").fill(address)
         press(page, "Save address")
         expect(page.get_by_text(said)).to_be_visible()
+
+
+def test_a_steward_says_in_the_upload_form_that_names_are_public(served, desk, signed_in):
+    cho = signed_in(served.url, served.user("cho", "data_steward"))
+    upload(cho, desk.csv("tickets", tickets(30)), **{"Answer column": "category"})
+    expect(cho.get_by_role("alert")).to_be_visible()
+    cho.get_by_label("Answer column").fill("label")
+    cho.get_by_label("names are not confidential").check()
+    press(cho, "Upload and import")
+    cho.get_by_role("link", name="See its manifest").click()
+    expect(cho.get_by_text("not confidential")).to_be_visible()
+    assert "- billing" in (desk.store.bundles / "tickets/1/manifest.yaml").read_text()
