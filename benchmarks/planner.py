@@ -12,11 +12,12 @@ from pathlib import Path
 
 import numpy as np
 
+from appliance.agents.pair_schema import Preferences
+from appliance.agents.preferences import preferences
+from appliance.agents.priors import priors
 from appliance.ollama.server import any_ollama
 from appliance.ollama.starter import starter_models
 from appliance.schema.exam import Exam
-from appliance.schema.preference import Preferences
-from appliance.search.priors import priors
 from appliance.search.tree import search
 from benchmarks.real import DATA, appliance, banking_v2
 from support.worlds import BASELINE, SimulatedLab, landscape, open_problem, part
@@ -29,9 +30,9 @@ _REQUESTS = 1000
 
 def preferences_of(world: int) -> Preferences:
     lab = SimulatedLab(_EXAM, landscape(world), world)
-    found = search(open_problem(_EXAM, 2 * _REQUESTS, seed=world), lab, pairs=True).preferences
+    found = search(open_problem(_EXAM, 2 * _REQUESTS, seed=world), lab, history=True).history
     assert found
-    return found
+    return preferences(found)
 
 
 def gains(world: int, odds: dict[str, float]) -> tuple[float, float]:

@@ -7,7 +7,7 @@ import zlib
 from pdfminer.arcfour import Arcfour
 from pdfminer.pdfdocument import PDFStandardSecurityHandler
 
-from appliance.schema.paper import Paper, PaperSection, Stretch
+from appliance.papers.schema import Paper, PaperSection, Stretch
 
 TITLE = "Retrieved examples steady small language models on support tickets"
 AUTHORS = ("Zoë K. Müller", "Jan van der Berg", "Li Wei")

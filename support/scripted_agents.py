@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 
 from appliance.accounts.local_user import local_person
 from appliance.agents import pairs
+from appliance.agents.preferences import preferences
 from appliance.runs.plan.budget import problem
 from appliance.search.tree import search
 from appliance.store import run_rows
@@ -50,7 +51,7 @@ def searched(desk, accuracy, run_id="earlier", **keys):
     run = run_rows.find(desk.store, run_rows.create(desk.store, run_id, "ada", datetime.now(UTC), plan))
     run_rows.update(desk.store, run.id, status="cancelled")
     lab = SimulatedLab(plan.exam, accuracy, plan.spec.search.seed)
-    pairs.keep(desk.store, run, search(problem(plan), lab, pairs=True).preferences)
+    pairs.keep(desk.store, run, preferences(search(problem(plan), lab, history=True).history))
     return run
 
 

@@ -1,4 +1,4 @@
-"""A vision model's look at one figure. The critic's other checks are rules, in `report.critic`."""
+"""A vision model's look at one figure. The critic's other checks are rules."""
 
 from appliance.agents.agent import Agent
 from appliance.schema.base import Frozen

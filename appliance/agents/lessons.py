@@ -7,12 +7,12 @@ from collections.abc import Sequence
 from pydantic import create_model
 
 from appliance.agents.agent import Agent, one_of, prompt
-from appliance.agents.briefs import planner_view
+from appliance.agents.briefing import MENU_SIZE
+from appliance.agents.pair_schema import Preferences
 from appliance.agents.proposers import proposing
 from appliance.agents.tuned import Lesson
+from appliance.agents.views import planner_view
 from appliance.schema.base import Frozen, digest
-from appliance.schema.preference import Preferences
-from appliance.search.briefing import MENU_SIZE
 
 _HYPOTHESIS = "It should raise the score."
 """The same on both sides, so that a pair differs in the change alone."""

@@ -1,22 +1,20 @@
 """Tuned planners: deciding on them, and which one a run may use."""
 
-from collections.abc import Mapping
 from datetime import UTC, datetime
 
 from appliance.agents import tuned_rows
-from appliance.agents.pairs import LiveBundles
 from appliance.agents.tuned import Tuned
 from appliance.governance import audit
 from appliance.governance.approvals import check_second_person
 from appliance.governance.grants import grant
+from appliance.governance.live_bundles import LiveBundles
 from appliance.governance.policy import require_role, site_policy
 from appliance.ollama.pinning import NoSuchModel
 from appliance.runs.plan.pins import pinned
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.grant import full_name
-from appliance.schema.job import Pin
 from appliance.schema.person import Person
-from appliance.schema.plan import AgentSettings, Plan
+from appliance.schema.plan import Plan
 from appliance.store.store import Store
 
 _UNFIT = {
@@ -66,9 +64,9 @@ def reject(store: Store, person: Person, version: int, reason: str) -> Tuned:
 def standing(store: Store) -> list[Tuned]:
     if not (known := tuned_rows.latest(store)):
         return known
-    shelf = LiveBundles(store, datetime.now(UTC))
+    usable = LiveBundles(store, datetime.now(UTC))
     return [
-        one if shelf.holds(*one.bundles) else one.model_copy(update={"status": "withdrawn"}) for one in known
+        one if usable.holds(*one.bundles) else one.model_copy(update={"status": "withdrawn"}) for one in known
     ]
 
 
@@ -92,33 +90,37 @@ def outdated(store: Store, tuned: Tuned) -> bool:
 
 
 def with_tuned(store: Store, plan: Plan) -> Plan:
-    """The pinned plan, with the planner's seat given to the approved tuning of its model if there is one."""
-    seat = plan.crew.get("planner")
-    if not (seat and plan.spec.agents.tuned and (tuned := current(store, plan.pins[seat.model.uri].digest))):
+    """The pinned plan, with the approved tuning of the planner's model in its place, if there is one."""
+    planner = plan.agents.get("planner")
+    if not (
+        planner and plan.spec.agents.tuned and (tuned := current(store, plan.pins[planner.model.uri].digest))
+    ):
         return plan
-    model = seat.model.model_copy(update={"name": tuned.name})
+    model = planner.model.model_copy(update={"name": tuned.name})
     try:
         pin = pinned(model, plan.spec.endpoints, site_policy(store).pools, grant(store), [])
     except NoSuchModel:
         pin = None
     if pin is None or pin.digest != tuned.digest:
         notice = (
-            f"{model.endpoint} does not hold {tuned.name} as it was approved, so {seat.model.name} plans."
+            f"{model.endpoint} does not hold {tuned.name} as it was approved, so {planner.model.name} plans."
         )
         return plan.model_copy(update={"notices": (*plan.notices, notice)})
-    notice = f"The planner is {tuned.name}, a tuning of {seat.model.name} that {tuned.decided_by} approved."
+    notice = (
+        f"The planner is {tuned.name}, a tuning of {planner.model.name} that {tuned.decided_by} approved."
+    )
     return plan.model_copy(
         update={
-            "seats": plan.seats | {"planner": AgentSettings(model=model)},
+            "seats": plan.seats | {"planner": planner.model_copy(update={"model": model})},
             "notices": (*plan.notices, notice),
         }
     )
 
 
-def check_crew(store: Store, plan: Plan, pins: Mapping[str, Pin]) -> None:
+def check_approved(store: Store, plan: Plan) -> None:
     """Refuse a tuned model as an agent, under any name, unless exactly that model is approved."""
-    for tuned in standing(store) if plan.crew else ():
-        for pin in (pins[seat.model.uri] for seat in plan.crew.values()):
+    for tuned in standing(store) if plan.agents else ():
+        for pin in (plan.pins[agent.model.uri] for agent in plan.agents.values()):
             same = pin.digest == tuned.digest
             if (same or full_name(pin.name) == full_name(tuned.name)) and not (
                 same and tuned.status == "approved"

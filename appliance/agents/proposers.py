@@ -7,15 +7,16 @@ from typing import Annotated, Any, Union
 from pydantic import Field, create_model
 
 from appliance.agents.agent import Agent, Tools, one_line, one_of
-from appliance.agents.briefs import planner_view, screener_view
-from appliance.agents.roles import MOST_RETRIEVALS
+from appliance.agents.briefing import briefing_for, menu_for
+from appliance.agents.views import planner_view, screener_view
 from appliance.schema.base import Frozen
 from appliance.schema.paper import Passage
-from appliance.schema.tree import Origin
-from appliance.search.briefing import Situation
+from appliance.schema.plan import MOST_RETRIEVALS
+from appliance.schema.tree import AgentLog, Origin
 from appliance.search.changes import edited
 from appliance.search.expanders import EXPANDERS
 from appliance.search.field import Proposal
+from appliance.search.lab import Situation
 
 Retrieve = Callable[[str], Sequence[Passage]]
 
@@ -29,17 +30,27 @@ class _Query(Frozen):
     query: Annotated[str, Field(min_length=3, max_length=120)]
 
 
-class Planner:
+class _Proposer:
+    def __init__(self, agent: Agent) -> None:
+        self.agent = agent
+
+    @property
+    def log(self) -> AgentLog:
+        return self.agent.log
+
+
+class Planner(_Proposer):
     def __init__(self, agent: Agent, retrieve: Retrieve) -> None:
-        self.agent, self._retrieve = agent, retrieve
+        super().__init__(agent)
+        self._retrieve = retrieve
         self._passages: Sequence[Passage] = ()
         self._retrievals = 0
 
     def __call__(self, situation: Situation, room: int) -> list[Proposal]:
-        menu = _Menu(situation, situation.menu())
+        menu = _Menu(situation, menu_for(situation))
         if not menu.labels or not self.agent.calls_left:
             return []
-        briefing, most = situation.briefing(menu.labels), min(room, _MOST_PROPOSALS)
+        briefing, most = briefing_for(situation, menu.labels), min(room, _MOST_PROPOSALS)
         if not self._retrievals:
             topics = ", ".join(filter(None, (EXPANDERS[name].topic for name in situation.problem.expanders)))
             self._look_up(f"Improving a language model at {' and '.join(briefing.tasks)} tasks: {topics}")
@@ -60,17 +71,14 @@ class Planner:
         self._passages = self._retrieve(query) or self._passages
 
 
-class Screener:
+class Screener(_Proposer):
     """It waits until the search has found something better than the baseline, or has begun to refine."""
 
-    def __init__(self, agent: Agent) -> None:
-        self.agent = agent
-
     def __call__(self, situation: Situation, room: int) -> list[Proposal]:
-        menu = _Menu(situation, situation.menu(_SMALL, parents=1))
+        menu = _Menu(situation, menu_for(situation, _SMALL, parents=1))
         if not menu.labels or not (situation.leader.id or situation.stage == "refine"):
             return []
-        view = screener_view(situation.briefing(menu.labels))
+        view = screener_view(briefing_for(situation, menu.labels))
         called: Any = self.agent.call(view, {"tweak": proposing(menu.pick(), 1)}, _TOKENS_EACH)
         return menu.proposals(self.agent, "screener", called.proposals) if called else []
 

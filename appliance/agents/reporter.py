@@ -1,16 +1,20 @@
 """The reporter writes a report's opening sections, and writes again where the critic objects."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Annotated, Any
 
 from pydantic import Field, create_model
 
 from appliance.agents.agent import Agent, one_line, one_of
+from appliance.agents.checks.prose import objections
+from appliance.papers import collection, library
+from appliance.report.sentence import headline
+from appliance.report.written import plain_summary
 from appliance.schema.base import Frozen
 from appliance.schema.paper import Passage
+from appliance.schema.results import Results
 from appliance.schema.review import Objection, Topic, Written
-
-Critic = Callable[[Topic, str, Sequence[Passage]], list[Objection]]
+from appliance.store.store import Store
 
 _TASKS: dict[Topic, str] = {
     "summary": "Write a summary of two or three sentences for a manager. Give the verdict if there is one, "
@@ -21,6 +25,7 @@ _TASKS: dict[Topic, str] = {
 _SEARCH = "Give a few words with which to search the library for papers that bear on this experiment."
 _TRIES: dict[Topic, int] = {"summary": 3, "literature": 2}
 _MOST_FINDINGS = 5
+_PASSAGES = 3
 
 
 class _Summary(Frozen):
@@ -31,14 +36,21 @@ class _Cite(Frozen):
     query: str = Field(min_length=3, max_length=120)
 
 
-def query(agent: Agent, numbers: str) -> str | None:
-    """What the reporter wants to look up."""
-    call = agent.call({"numbers": numbers, "section": _SEARCH}, {"cite": _Cite}, 80)
-    return one_line(call.query) if isinstance(call, _Cite) else None
+def sections(
+    store: Store, agent: Agent, results: Results
+) -> Iterator[tuple[Written, list[Objection], Sequence[Passage]]]:
+    """Each with the faults of its rejected drafts, and the passages that it was shown."""
+    numbers = "\n".join([*plain_summary(results), headline(results, names=False)])
+    yield *_write(agent, "summary", numbers, (), results), ()
+    if library.cards(store):
+        call = agent.call({"numbers": numbers, "section": _SEARCH}, {"cite": _Cite}, 80)
+        query = one_line(call.query) if isinstance(call, _Cite) else ""
+        if shown := collection.retrieve(store, query or "; ".join(results.changes), _PASSAGES).passages:
+            yield *_write(agent, "literature", numbers, shown, results), shown
 
 
-def write(
-    agent: Agent, topic: Topic, numbers: str, passages: Sequence[Passage], critic: Critic
+def _write(
+    agent: Agent, topic: Topic, numbers: str, passages: Sequence[Passage], results: Results
 ) -> tuple[Written, list[Objection]]:
     """The first draft that passes, if any does, and what was wrong with those before it."""
     view = {
@@ -53,7 +65,7 @@ def write(
         if (call := agent.call(view, {"write": tool}, 400)) is None:
             continue
         draft = _text(call)
-        if not (faults := critic(topic, draft, passages)[:_MOST_FINDINGS]):
+        if not (faults := objections(topic, draft, results, passages)[:_MOST_FINDINGS]):
             text = draft
             break
         agent.discard()

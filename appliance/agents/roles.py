@@ -5,9 +5,6 @@ from typing import Literal
 
 from appliance.schema.tree import AgentName
 
-MOST_RETRIEVALS = 3
-"""The planner's, in a run. The first is made for it, and it may ask for the others."""
-
 
 @dataclass(frozen=True)
 class Role:

@@ -3,13 +3,13 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from appliance.agents.pairs import LiveBundles
+from appliance.agents.inheritance import inherited
+from appliance.governance.live_bundles import LiveBundles
 from appliance.runs.plan.budget import problem
 from appliance.schema.candidate import Candidate
 from appliance.schema.errors import BadInput
 from appliance.schema.plan import Plan
 from appliance.schema.run import Run
-from appliance.search.inheritance import inherited
 from appliance.search.mutations import roots
 from appliance.store import run_rows
 from appliance.store.store import Store
@@ -26,7 +26,7 @@ def with_starts(store: Store, plan: Plan) -> Plan:
     if not (plan.space and wanted):
         return plan
     now, searched = datetime.now(UTC), problem(plan)
-    shelf, taken = LiveBundles(store, now), {plan.baseline, *roots(searched)}
+    usable, taken = LiveBundles(store, now), {plan.baseline, *roots(searched)}
     starts: dict[str, Candidate] = {}
     notices = []
     ids = [
@@ -39,7 +39,7 @@ def with_starts(store: Store, plan: Plan) -> Plan:
         start = inherited(searched, winner, wording=_may_quote(run.plan, plan)) if winner else None
         if start is None:
             why = "no change won there"
-        elif not shelf.holds(*run.plan.refs):
+        elif not usable.holds(*run.plan.refs):
             why = "its data has been withdrawn or has expired"
         elif name := _searched_where_sealed(run.plan, plan):
             why = (

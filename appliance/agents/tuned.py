@@ -58,7 +58,7 @@ class Tuned(Frozen):
     reason: str = ""
 
 
-class Syllabus(Frozen):
+class TrainingSet(Frozen):
     """What a tuning starts from. The held-back pairs are not in it."""
 
     tuned: Tuned

@@ -11,18 +11,20 @@ from typing import Annotated
 
 from pydantic import Field
 
-from appliance.agents import planners, tuned_rows
-from appliance.agents.agent import Agent, Question
+from appliance.agents import planners, tuned_rows, withdrawal
+from appliance.agents.agent import Agent
 from appliance.agents.lessons import chance_of_lead, chooses_well, lessons
-from appliance.agents.pairs import LiveBundles, live
-from appliance.agents.running import consulted
-from appliance.agents.tuned import Lesson, Syllabus, Trial, Tuned
-from appliance.governance import audit, tuned_models
+from appliance.agents.pair_schema import PairLog
+from appliance.agents.pairs import live
+from appliance.agents.tuned import Lesson, TrainingSet, Trial, Tuned
+from appliance.governance import audit
 from appliance.governance.grants import grant
+from appliance.governance.live_bundles import LiveBundles
 from appliance.governance.policy import check_use, require_role, site_policy
 from appliance.ollama.client import Client
 from appliance.ollama.pinning import confirm
 from appliance.ollama.server import local_endpoint
+from appliance.runs.execute.asking import Question, ask_once
 from appliance.runs.plan.pins import pinned
 from appliance.schema.base import digest
 from appliance.schema.candidate import ModelRef, Options
@@ -30,7 +32,6 @@ from appliance.schema.errors import ApplianceError, BadInput, Refused
 from appliance.schema.failure import Failed
 from appliance.schema.job import Pin
 from appliance.schema.person import Person
-from appliance.schema.preference import PairLog
 from appliance.store import run_rows
 from appliance.store.store import Store
 
@@ -43,7 +44,7 @@ _LEAST_PAIRS = 16
 _MOST_PAIRS = 2000
 
 
-def begin(store: Store, person: Person, model: ModelRef | None = None, dry_run: bool = False) -> Syllabus:
+def begin(store: Store, person: Person, model: ModelRef | None = None, dry_run: bool = False) -> TrainingSet:
     """Reserve a version, and hand out the pairs to train on. The newest third of the runs is held back."""
     with audit.refusals(store, person):
         require_role(person, "operator", "tune the planner")
@@ -82,7 +83,7 @@ def begin(store: Store, person: Person, model: ModelRef | None = None, dry_run: 
             audit.record(store, person, "planner.tune", sets=tuned.bundles, version=version, runs=early)
             tuned_rows.save(store, tuned)
     held = sum(len(taught[run][:_TRIAL_PAIRS_PER_RUN]) for run in late)
-    return Syllabus(
+    return TrainingSet(
         tuned=tuned, lessons=() if dry_run else tuple(learning), held_back_pairs=held, barred_runs=barred
     )
 
@@ -99,8 +100,8 @@ def trial(
     tuned = planners.find(store, version)
     if tuned.status == "withdrawn":
         # Its data may have gone during the training, before the model was in Ollama.
-        tuned_models.unwant(store, tuned)
-        tuned_models.remove_unwanted(store)
+        withdrawal.unwant(store, tuned)
+        withdrawal.delete_copies(store)
     if tuned.status != "untested" and not (tuned.status == "pending" and planners.outdated(store, tuned)):
         raise BadInput(f"{tuned.name} is {tuned.status}, and has no trial due. See `appliance tune list`.")
     logs, taught, _ = _material(store)
@@ -141,11 +142,11 @@ def trial(
 def _material(store: Store) -> tuple[dict[str, PairLog], dict[str, list[Lesson]], int]:
     """By run, the oldest first: its pairs, and the lessons that no earlier run has. Then the runs barred."""
     now, policy = datetime.now(UTC), site_policy(store)
-    shelf, seen, barred = LiveBundles(store, now), set[str](), 0
+    usable, seen, barred = LiveBundles(store, now), set[str](), 0
     logs, taught = {}, {}
-    for log in live(store, shelf):
+    for log in live(store, usable):
         try:
-            for manifest in filter(None, map(shelf.get, log.evalsets)):
+            for manifest in filter(None, map(usable.get, log.evalsets)):
                 check_use(policy, manifest, "training", now)
         except Refused:
             barred += 1
@@ -160,9 +161,9 @@ def _material(store: Store) -> tuple[dict[str, PairLog], dict[str, list[Lesson]]
 
 def _last_planner(store: Store) -> ModelRef:
     for run in run_rows.latest(store, limit=200):
-        if "planner" in run.plan.crew:
+        if "planner" in run.plan.agents:
             model = run.plan.spec.agents.thinking or run.plan.spec.model
-            return model.model_copy(update={"endpoint": run.plan.crew["planner"].model.endpoint})
+            return model.model_copy(update={"endpoint": run.plan.agents["planner"].model.endpoint})
     raise BadInput("No recent run had planner: agent, so there is no model to tune. Name one with --model.")
 
 
@@ -182,8 +183,8 @@ def _too_few(taught: Mapping[str, Sequence[Lesson]], barred: int) -> str:
 
 def _pin(store: Store, person: Person, model: ModelRef, logs: Sequence[PairLog]) -> Pin:
     """Pairs quote prompts, so they go only where the sets' items could."""
-    policy, shelf = site_policy(store), LiveBundles(store, datetime.now(UTC))
-    bundles = (shelf.get(ref) for log in logs for ref in (*log.evalsets, *log.corpora))
+    policy, usable = site_policy(store), LiveBundles(store, datetime.now(UTC))
+    bundles = (usable.get(ref) for log in logs for ref in (*log.evalsets, *log.corpora))
     guarded = person.remote or not all(manifest and manifest.public for manifest in bundles)
     with audit.refusals(store, person):
         if guarded and not policy.allows_endpoint(model.endpoint or ""):
@@ -200,7 +201,7 @@ def _right_choices(store: Store, model: Pin, runs: Sequence[Sequence[Lesson]], v
         greedy = ModelRef(name=model.name, decoding=Options(temperature=0))
         with Client(model.endpoints[0], grant=grant(store, [model.name])) as client:
             confirm(client, model)
-            return consulted(client, greedy, model, question, seed=0)
+            return ask_once(client, greedy, model, question, seed=0)
 
     planner = Agent("planner", model.name, ask, sum(map(len, runs)))
     try:

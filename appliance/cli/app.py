@@ -1,10 +1,12 @@
 """The tree of commands."""
 
+from importlib import import_module
 from typing import Any
 
 import typer
 from typer.core import TyperGroup
 
+from appliance import features
 from appliance.cli import (
     approvals,
     audit,
@@ -19,20 +21,16 @@ from appliance.cli import (
     login,
     models,
     offline,
-    papers,
     patch,
     policy,
     pull,
     retention,
-    route,
     run,
     runs,
     scaling,
     serve,
-    similar,
     stack,
     tokens,
-    tune,
     users,
     verify,
     worker,
@@ -68,9 +66,14 @@ app = typer.Typer(
 )
 
 
+def _of_features(group: str) -> list[typer.Typer]:
+    doors = (door for feature in features.PRESENT.values() for door in feature.commands.items())
+    return [import_module(f"appliance.cli.{module}").app for module, joins in doors if joins == group]
+
+
 def _group(name: str, summary: str, *members: typer.Typer) -> None:
     group = typer.Typer(help=summary, no_args_is_help=True)
-    for member in members:
+    for member in (*members, *_of_features(name)):
         group.add_typer(member)
     app.add_typer(group, name=name)
 
@@ -84,14 +87,13 @@ app.add_typer(gateway.app)
 app.add_typer(stack.app)
 app.add_typer(worker.app)
 app.add_typer(doctor.app)
-app.add_typer(tune.app)
+for _member in _of_features(""):
+    app.add_typer(_member)
 _group("evalset", "Import, inspect and retire eval sets.", evalset.app, pull.app, retention.app)
 _group("corpus", "Import documents or labelled examples for retrieval.", corpus.app)
 _group("models", "List Ollama's models, and load new ones.", models.app)
-_group("runs", "Follow, resume and export runs.", runs.app, similar.app, export.app)
+_group("runs", "Follow, resume and export runs.", runs.app, export.app)
 _group("approvals", "Decide on runs that need internal data or carry a patch.", approvals.app)
-_group("papers", "Add papers for the agents to read, and search them.", papers.app)
-_group("route", "Train, test and serve a router that adapts to load.", route.app)
 _group("patch", "Write and check patches to the experiment template.", patch.app)
 _group("policy", "Show and change the site policy.", policy.app)
 _group("key", "The key that signs evidence.", key.app)

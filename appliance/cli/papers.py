@@ -14,7 +14,9 @@ from appliance.cli.output import AsJson, say, show, show_json, show_table
 if TYPE_CHECKING:
     from appliance.papers.collection import Added
 
-app = typer.Typer()
+app = typer.Typer(
+    name="papers", help="Add papers for the agents to read, and search them.", no_args_is_help=True
+)
 
 Name = Annotated[
     str, typer.Argument(metavar="PAPER", help="Its id, its DOI, its file's name or a passage's id.")

@@ -17,7 +17,9 @@ if TYPE_CHECKING:
     from appliance.routing.schema.sweep import Sweep
     from appliance.schema.verdict import Interval
 
-app = typer.Typer()
+app = typer.Typer(
+    name="route", help="Train, test and serve a router that adapts to load.", no_args_is_help=True
+)
 
 _Router = Annotated[
     str, typer.Argument(metavar="ROUTER", help="NAME for the latest version, or NAME/VERSION.")

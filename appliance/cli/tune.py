@@ -11,14 +11,13 @@ from appliance.cli.output import AsJson, say, show, show_json, show_table
 if TYPE_CHECKING:
     from appliance.agents.tuned import Tuned
 
-app, _tune = typer.Typer(), typer.Typer()
-app.add_typer(_tune, name="tune")
+app = typer.Typer(name="tune")
 
 _Version = Annotated[int, typer.Argument(help="As `appliance tune list` shows it.")]
 _WAITING_FOR_APPROVAL = 3
 
 
-@_tune.callback(invoke_without_command=True)
+@app.callback(invoke_without_command=True)
 def tune(
     context: typer.Context,
     model: Annotated[
@@ -69,15 +68,15 @@ def tune(
     ).endpoint
     assert endpoint
     folder = base_weights(endpoint, base.name, weights)
-    syllabus = call(tuning.begin, model=base)
+    training_set = call(tuning.begin, model=base)
     with scratch_folder() as scratch:
-        losses = train(folder, syllabus.lessons, scratch, epochs, learning_rate, say)
-        add_tuned(endpoint, syllabus.tuned.name, base.name, folder, scratch)
-    say(f"{syllabus.tuned.name} is in Ollama. Testing it against the current planner.")
-    _report(call(tuning.trial, version=syllabus.tuned.version, losses=losses), as_json)
+        losses = train(folder, training_set.lessons, scratch, epochs, learning_rate, say)
+        add_tuned(endpoint, training_set.tuned.name, base.name, folder, scratch)
+    say(f"{training_set.tuned.name} is in Ollama. Testing it against the current planner.")
+    _report(call(tuning.trial, version=training_set.tuned.version, losses=losses), as_json)
 
 
-@_tune.command("test")
+@app.command("test")
 def trial(version: _Version, as_json: AsJson = False) -> None:
     """Test a tuned planner whose trial was cut short, or whose opponent has been replaced."""
     from appliance.agents import tuning
@@ -85,7 +84,7 @@ def trial(version: _Version, as_json: AsJson = False) -> None:
     _report(call(tuning.trial, version=version), as_json)
 
 
-@_tune.command("list")
+@app.command("list")
 def list_(as_json: AsJson = False) -> None:
     """List the tuned planners, the newest first."""
     from appliance.agents import planners
@@ -102,7 +101,7 @@ def list_(as_json: AsJson = False) -> None:
     show_table(header, rows, "No tuned planners yet. Train one with `appliance tune`.")
 
 
-@_tune.command()
+@app.command()
 def approve(version: _Version, reason: Reason = None, as_json: AsJson = False) -> None:
     """Let a tuned planner that won its trial plan the runs that name its base model."""
     from appliance.agents import planners
@@ -113,7 +112,7 @@ def approve(version: _Version, reason: Reason = None, as_json: AsJson = False) -
         show_json(tuned)
 
 
-@_tune.command()
+@app.command()
 def reject(version: _Version, reason: Reason = None, as_json: AsJson = False) -> None:
     """Turn a tuned planner down, or take its approval back."""
     from appliance.agents import planners

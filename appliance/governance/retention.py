@@ -1,4 +1,4 @@
-"""Destroying a bundle's key, and deleting its items, its pairs and all about single items. Evidence stays."""
+"""Destroying a bundle's key, and deleting its items and all that was made from them. Evidence stays."""
 
 import json
 from collections.abc import Iterator
@@ -8,9 +8,8 @@ from pathlib import Path
 
 from filelock import FileLock
 
-from appliance.agents import pair_rows, tuned_rows
 from appliance.evalsets import catalog, keys
-from appliance.governance import audit, early_names, tuned_models
+from appliance.governance import audit, early_names, hooks
 from appliance.governance.policy import require_role, site_policy
 from appliance.schema.base import Frozen
 from appliance.schema.errors import ApplianceError, BadInput, explained
@@ -170,7 +169,7 @@ def reach_copies(store: Store) -> None:
     faults = []
     for what, step in (
         ("per-sample rows that were copied to MLflow", run_files.refresh_tracked_rows),
-        ("a tuned planner that is still in Ollama", tuned_models.remove_unwanted),
+        *(("what was learnt from the data", feature.delete_copies) for feature in hooks.withdrawals()),
     ):
         try:
             step(store)
@@ -209,11 +208,12 @@ def delete(
             audit.record(store, person, action, sets=[manifest.ref], by=stone.by, **facts)
             catalog.write_tombstone(root, manifest, reason, person.name)
             _remove(store, manifest)
-        if not (finished := root / manifest.ref / _FINISHED).exists():
+        if not (finished := root / manifest.ref / _FINISHED).exists() or remains:
             early_names.hide(store, manifest)
-            for tuned in (one for one in tuned_rows.latest(store) if manifest.ref in one.bundles):
-                tuned_models.unwant(store, tuned)
-            if stopped:
+            for feature in hooks.withdrawals():
+                feature.delete(store, manifest.ref)
+            hooks.check_none_skipped(store, manifest.ref)
+            if stopped and not finished.exists():
                 finished.touch(0o400)
     return [done.model_copy(update={"still_in_use": not stopped})] if remains else []
 
@@ -222,7 +222,6 @@ def _remove(store: Store, manifest: Manifest) -> None:
     store.objects.remove(dataset_key(manifest))
     for prefix in item_prefixes(manifest):
         store.objects.delete(prefix)
-    pair_rows.delete_from(store, manifest.ref)
     with run_files.rows_lock(store):
         for path in _sample_files(store, manifest):
             _scrub(store, path, manifest)
@@ -233,7 +232,9 @@ def _remains(store: Store, manifest: Manifest) -> bool:
         return True
     if dataset_key(manifest) in store.objects.listing(bundle_prefix(manifest)):
         return True
-    if any(map(store.objects.listing, item_prefixes(manifest))) or pair_rows.runs_on(store, manifest.ref):
+    if any(map(store.objects.listing, item_prefixes(manifest))):
+        return True
+    if any(feature.holds(store, manifest.ref) for feature in hooks.withdrawals()):
         return True
     with run_files.rows_lock(store):
         return bool(_sample_files(store, manifest))

@@ -7,8 +7,8 @@ import sys
 
 from appliance.papers import limits
 from appliance.papers.limits import Flaw, Unreadable
+from appliance.papers.schema import Extraction
 from appliance.schema.errors import ApplianceError
-from appliance.schema.paper import Extraction
 
 _PATIENCE = 5 * limits.CPU_SECONDS
 """By the clock, for a machine that has other work."""

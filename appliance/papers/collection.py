@@ -14,13 +14,13 @@ from appliance.papers import builtin, grobid, index, keywords, library, tei
 from appliance.papers.index import Embedder
 from appliance.papers.limits import Unreadable
 from appliance.papers.passages import passages
+from appliance.papers.schema import Card, Matches, Paper
 from appliance.papers.text import clean
 from appliance.papers.vectors import NoVectors
 from appliance.runs.plan.pins import pinned
 from appliance.schema.base import Frozen
 from appliance.schema.candidate import ModelRef
 from appliance.schema.errors import ApplianceError, BadInput, Refused
-from appliance.schema.paper import Card, Found, Paper
 from appliance.schema.person import Person
 from appliance.settings import settings
 from appliance.store import memo_rows
@@ -122,7 +122,9 @@ def embed(store: Store, person: Person, model: ModelRef | None = None) -> Embedd
     )
 
 
-def search(store: Store, person: Person, text: str, count: Annotated[int, Field(ge=1, le=100)] = 5) -> Found:
+def search(
+    store: Store, person: Person, text: str, count: Annotated[int, Field(ge=1, le=100)] = 5
+) -> Matches:
     """The passages nearest to a text, each with its paper and page."""
     require_role(person, "viewer", "search papers")
     if not clean(text) or len(text) > _LONGEST_QUERY:
@@ -130,23 +132,23 @@ def search(store: Store, person: Person, text: str, count: Annotated[int, Field(
     return retrieve(store, text, count)
 
 
-def retrieve(store: Store, text: str, count: int) -> Found:
+def retrieve(store: Store, text: str, count: int) -> Matches:
     """`search` for an agent. Where papers, a model or Qdrant are lacking, the answer says so."""
     if not (cards := library.cards(store)):
-        return Found(notice="There are no papers. Add some with `appliance papers add FILE`.")
+        return Matches(notice="There are no papers. Add some with `appliance papers add FILE`.")
     if not (text := clean(text[:_LONGEST_QUERY])):
-        return Found(notice="There were no words to search for.")
+        return Matches(notice="There were no words to search for.")
     try:
         embedder = _embedder(store)
         _catch_up(store, embedder, cards)
-        return Found(passages=tuple(index.nearest(store, embedder, text, count)), by="meaning")
+        return Matches(passages=tuple(index.nearest(store, embedder, text, count)), by="meaning")
     except ApplianceError as error:
         notice = f"Matched by words, not by meaning. {error}"
     every = []
     for card in cards:
         with suppress(ApplianceError):
             every += passages(paper) if (paper := library.paper(store, card.id)) else []
-    return Found(passages=tuple(keywords.matching(every, text, count)), by="words", notice=notice)
+    return Matches(passages=tuple(keywords.matching(every, text, count)), by="words", notice=notice)
 
 
 def _extracted(pdf: bytes, sha256: str, file: str) -> Paper:

@@ -8,8 +8,8 @@ import httpx
 
 from appliance.papers import limits, tei
 from appliance.papers.limits import Flaw, Unreadable
+from appliance.papers.schema import Extraction
 from appliance.schema.errors import ApplianceError
-from appliance.schema.paper import Extraction
 
 ROUTE = "/api/processFulltextDocument"
 

@@ -7,10 +7,11 @@ from appliance.ollama.client import Client
 from appliance.ollama.wire import TooLong
 from appliance.papers import library, vectors
 from appliance.papers.passages import passages
+from appliance.papers.schema import Card
 from appliance.schema.errors import ApplianceError
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import Pin
-from appliance.schema.paper import Card, Passage
+from appliance.schema.paper import Passage
 from appliance.store.store import Store
 
 _PREFIX = "papers-"
@@ -54,7 +55,7 @@ class Embedder:
 
 def waiting(store: Store, embedder: Embedder, cards: Sequence[Card]) -> list[Card]:
     """Those that lack this model's vectors. A paper's last passage is written last, and stands for all."""
-    with vectors.opened(store.vectors) as held:
+    with vectors.opened(store) as held:
         done = held.present(embedder.space, [card.last_passage for card in cards if card.last_passage])
     return [card for card in cards if card.last_passage and card.last_passage not in done]
 
@@ -64,14 +65,14 @@ def embed(store: Store, embedder: Embedder, paper_id: str) -> None:
     cut = passages(paper) if paper else []
     made = embedder([embedder.model.prefixes[1] + passage.text for passage in cut])
     pairs = [(passage.id, vector) for passage, vector in zip(cut, made, strict=True)]
-    with vectors.opened(store.vectors) as held:
+    with vectors.opened(store) as held:
         for start in range(0, len(pairs), 16 * _BATCH):
             held.put(embedder.space, dict(pairs[start : start + 16 * _BATCH]))
 
 
 def nearest(store: Store, embedder: Embedder, text: str, count: int) -> list[Passage]:
     (vector,) = embedder([embedder.model.prefixes[0] + text])
-    with vectors.opened(store.vectors) as held:
+    with vectors.opened(store) as held:
         # A paper that was removed while Qdrant was away has left its vectors behind.
         while True:
             names = held.nearest(embedder.space, vector, count)
@@ -83,14 +84,14 @@ def nearest(store: Store, embedder: Embedder, text: str, count: int) -> list[Pas
 
 
 def forget(store: Store, names: Sequence[str]) -> None:
-    with vectors.opened(store.vectors) as held:
+    with vectors.opened(store) as held:
         for space in held.spaces():
             if space.startswith(_PREFIX):
                 held.remove(space, names)
 
 
 def drop_others(store: Store, embedder: Embedder) -> None:
-    with vectors.opened(store.vectors) as held:
+    with vectors.opened(store) as held:
         for space in held.spaces():
             if space.startswith(_PREFIX) and space != embedder.space:
                 held.drop(space)

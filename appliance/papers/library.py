@@ -3,10 +3,11 @@
 import re
 
 from appliance.papers.passages import passages
+from appliance.papers.schema import Card, Paper
 from appliance.papers.text import clean, squeezed
 from appliance.schema.documents import near_miss
 from appliance.schema.errors import BadInput
-from appliance.schema.paper import PASSAGE_ID, Card, Paper, Passage
+from appliance.schema.paper import PASSAGE_ID, Passage
 from appliance.store import memo_rows
 from appliance.store.store import Store
 from appliance.store.versioned import read

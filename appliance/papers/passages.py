@@ -5,8 +5,9 @@ import textwrap
 from collections.abc import Iterator
 from itertools import groupby
 
+from appliance.papers.schema import Paper
 from appliance.schema.base import digest
-from appliance.schema.paper import Paper, Passage
+from appliance.schema.paper import Passage
 
 MOST_CHARACTERS = 700
 """About 170 tokens, which the smallest embedding models take whole."""

@@ -8,8 +8,8 @@ from typing import Annotated, NamedTuple
 
 from pydantic import AwareDatetime, Field
 
-from appliance.agents.pairs import LiveBundles
 from appliance.evalsets import catalog, names
+from appliance.governance.live_bundles import LiveBundles
 from appliance.governance.policy import require_role
 from appliance.report.words import joined
 from appliance.schema.base import Frozen
@@ -94,9 +94,9 @@ def similar_to_plan(store: Store, plan: Plan, now: datetime, count: int | None =
     def with_classes(kept: _Traits) -> _Traits:
         return kept.model_copy(update={"classes": frozenset[str]().union(*map(classes, kept.sets))})
 
-    traits, shelf, found = with_classes(_traits(plan)), LiveBundles(store, now), []
+    traits, usable, found = with_classes(_traits(plan)), LiveBundles(store, now), []
     for kept in _completed(store):
-        if kept.replication or not shelf.holds(*kept.traits.sets):
+        if kept.replication or not usable.holds(*kept.traits.sets):
             continue
         likenesses = list(_likenesses(traits, with_classes(kept.traits)))
         # The same model on unrelated work is no precedent.
@@ -107,7 +107,7 @@ def similar_to_plan(store: Store, plan: Plan, now: datetime, count: int | None =
             measured = {
                 "similarity": round(sum(weight * share for weight, share, _ in likenesses), 3),
                 "reasons": tuple(reason for _, share, reason in likenesses if share and reason),
-                "usable": shelf.holds(*needed),
+                "usable": usable.holds(*needed),
             }
             found.append(kept.run.model_copy(update=measured))
     return sorted(found, key=lambda run: -run.similarity)[:count]

@@ -4,8 +4,8 @@ import re
 from collections.abc import Iterator
 from xml.etree.ElementTree import Element, ParseError, SubElement, fromstring, tostring
 
+from appliance.papers.schema import Extraction, PaperSection, Reference, Stretch
 from appliance.papers.text import clean, dois
-from appliance.schema.paper import Extraction, PaperSection, Reference, Stretch
 
 BUILT_IN = "mas-appliance"
 """The `ident` of the application that wrote a document, where GROBID has its own name."""

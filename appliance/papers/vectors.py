@@ -5,23 +5,18 @@ import uuid
 import warnings
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import closing, contextmanager
-from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
 from appliance.schema.errors import ApplianceError
+from appliance.settings import settings
+from appliance.store.store import Store
 
 _PATIENCE_SECONDS = 120
 
 
 class NoVectors(ApplianceError):
     """The vector store cannot be used now."""
-
-
-@dataclass(frozen=True)
-class VectorServer:
-    url: str
-    key: str | None = field(default=None, repr=False)
 
 
 class Vectors:
@@ -75,7 +70,7 @@ class Vectors:
 
 
 @contextmanager
-def opened(place: Path | VectorServer) -> Iterator[Vectors]:
+def opened(store: Store) -> Iterator[Vectors]:
     """Raises `NoVectors`. Keep the block short: a folder serves one caller at a time, and the rest wait."""
     from filelock import FileLock, Timeout
     from qdrant_client import QdrantClient
@@ -83,27 +78,26 @@ def opened(place: Path | VectorServer) -> Iterator[Vectors]:
 
     # Local mode warns at 20,000 points, and plain HTTP with a key is the user's choice.
     warnings.filterwarnings("ignore", "Local mode is not recommended|Api key is used with")
-    if isinstance(place, Path):
+    url, key, folder = settings().qdrant_url, settings().qdrant_key, store.root / "vectors"
+    if not url:
         try:
-            with FileLock(place.with_suffix(".lock"), _PATIENCE_SECONDS), closing(_local(place)) as client:
+            with FileLock(folder.with_suffix(".lock"), _PATIENCE_SECONDS), closing(_local(folder)) as client:
                 yield Vectors(client)
         except Timeout:
             raise NoVectors(
-                f"Another process keeps {place} to itself. Try again when it has ended."
+                f"Another process keeps {folder} to itself. Try again when it has ended."
             ) from None
         return
     trust = ssl.create_default_context()
     options = {"verify": trust, "trust_env": False, "check_compatibility": False, "timeout": 30, "port": None}
     try:
-        with closing(QdrantClient(url=place.url, api_key=place.key, **options)) as client:
+        with closing(QdrantClient(url=url, api_key=key or None, **options)) as client:
             yield Vectors(client)
     except ApiException as error:
         if (status := getattr(error, "status_code", None)) in (401, 403):
-            raise NoVectors(f"Qdrant at {place.url} denies access. Check APPLIANCE_QDRANT_KEY.") from None
+            raise NoVectors(f"Qdrant at {url} denies access. Check APPLIANCE_QDRANT_KEY.") from None
         cause = f"answers with HTTP {status}" if status else "does not answer"
-        raise NoVectors(
-            f"Qdrant at {place.url} {cause}. Check that it runs, and APPLIANCE_QDRANT_URL."
-        ) from None
+        raise NoVectors(f"Qdrant at {url} {cause}. Check that it runs, and APPLIANCE_QDRANT_URL.") from None
 
 
 def _local(folder: Path) -> Any:

@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from appliance.report.document import Block, Bullets, Code, Paragraph, Quoted, Section, Table
 from appliance.report.findings import contenders
-from appliance.report.sentence import headline
 from appliance.report.words import counted, metric_name, percent, percent_range
 from appliance.schema.results import Results
-from appliance.schema.review import Review, Written
+from appliance.schema.review import Review, Topic, Written
 from appliance.schema.tree import AgentLog
+
+TITLES: dict[Topic, str] = {"summary": "Summary", "literature": "In the literature"}
 
 _MOST_BENCHMARKS = 5
 
@@ -29,12 +30,9 @@ def plain_summary(results: Results) -> list[str]:
     return lines
 
 
-def briefing(results: Results) -> str:
-    return "\n".join([*plain_summary(results), headline(results, names=False)])
-
-
-def written_section(title: str, written: Written, results: Results) -> Section:
+def written_section(written: Written, results: Results) -> Section:
     assert results.review
+    title = TITLES[written.topic]
     if written.text:
         model = next((log.model for log in results.review.agents if log.role == "reporter"), "a model")
         note = f"Written by {model}. The critic checked its numbers, citations and claims."

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from appliance.runs import records
-from appliance.runs.execute.repeating import readings_of
+from appliance.runs.repeating import readings_of
 from appliance.schema.base import Frozen
 from appliance.schema.exam import RULES, Exam
 from appliance.schema.person import Person

@@ -15,11 +15,11 @@ from appliance.evalsets import catalog, keys
 from appliance.governance import approvals, audit
 from appliance.governance.policy import check_reader, site_policy
 from appliance.runs.execute.jobs import Series
-from appliance.runs.execute.repeating import readings_of
 from appliance.runs.plan.allowlist import check_plan
 from appliance.runs.plan.planning import checked
 from appliance.runs.plan.unseen import sides
 from appliance.runs.records import completed
+from appliance.runs.repeating import readings_of
 from appliance.schema.base import Frozen
 from appliance.schema.candidate import Candidate
 from appliance.schema.errors import ApplianceError, BadInput, Refused

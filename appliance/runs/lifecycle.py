@@ -7,7 +7,6 @@ import secrets
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from appliance.agents.planners import check_crew
 from appliance.dispatch.dispatcher import Dispatcher
 from appliance.evalsets import catalog
 from appliance.governance import approvals, audit
@@ -15,13 +14,14 @@ from appliance.governance.policy import check_run, require_role, site_policy
 from appliance.runs.execute.journal import GROWING_TREE, Cancelled, Journal, Watcher, withdrawal
 from appliance.runs.execute.measuring import Measurer
 from appliance.runs.execute.modes import find
-from appliance.runs.execute.repeating import repeated
+from appliance.runs.plan import hooks
 from appliance.runs.plan.allowlist import check_plan
 from appliance.runs.plan.budget import budgeted
 from appliance.runs.plan.planning import checked
 from appliance.runs.plan.sent_settings import reloads
 from appliance.runs.publish.results import results_of
 from appliance.runs.records import claimed, set_supervised, summary
+from appliance.runs.repeating import repeated
 from appliance.schema.approval import Approval
 from appliance.schema.errors import ApplianceError, BadInput, explained
 from appliance.schema.person import Person
@@ -105,7 +105,7 @@ def take_up(store: Store, dispatcher: Dispatcher, run_id: str, watcher: Watcher,
             corpora = list(plan.corpora.values())
             check_run(site_policy(store), plan.spec, plan.evalsets, corpora, (), datetime.now(UTC))
             check_plan(store, person, plan)
-            check_crew(store, plan, plan.pins)
+            hooks.check(store, plan)
             approval = approvals.clearance(store, person, run)
         run_rows.update(store, run.id, **_standing(approval))
         if (run := run_rows.find(store, run_id)).status == "running":

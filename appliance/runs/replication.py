@@ -3,9 +3,9 @@
 from appliance.governance import audit
 from appliance.governance.policy import require_role
 from appliance.runs import lifecycle, records
-from appliance.runs.execute.repeating import cells_of
 from appliance.runs.plan.allowlist import check_plan
 from appliance.runs.plan.planning import checked
+from appliance.runs.repeating import cells_of
 from appliance.schema.candidate import Candidate, Endpoint, ModelRef
 from appliance.schema.documents import validate
 from appliance.schema.errors import BadInput

@@ -12,6 +12,9 @@ from appliance.schema.replication import Original
 from appliance.schema.spec import Spec
 from appliance.schema.tree import AgentName
 
+MOST_RETRIEVALS = 3
+"""The planner's, in a run. The first is made for it, and it may ask for the others."""
+
 
 class Space(Frozen):
     """What v2's search may try."""
@@ -36,8 +39,6 @@ class Space(Frozen):
 
 
 class AgentSettings(Frozen):
-    """An agent's place in a run."""
-
     model: ModelRef
     calls: int = 0
     """The most requests that it may make."""
@@ -61,6 +62,7 @@ class Plan(Frozen):
     corpora: dict[str, Manifest] = {}
     judge: ModelRef | None = None
     seats: dict[AgentName, AgentSettings] = {}
+    """Stored under this name. Read it as `agents`."""
     pins: dict[str, Pin]
     """By model URI."""
     slots: dict[str, int] = {}
@@ -85,7 +87,7 @@ class Plan(Frozen):
         return tuple(dict.fromkeys(endpoint for pin in self.pins.values() for endpoint in pin.endpoints))
 
     @property
-    def crew(self) -> dict[AgentName, AgentSettings]:
+    def agents(self) -> dict[AgentName, AgentSettings]:
         """The agents that take part. A replication only measures, so it has none."""
         return {} if self.original else self.seats
 

@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from appliance.schema.candidate import Candidate, Examples, ModelRef, Options, Prompt, Retrieval
 from appliance.schema.exam import Exam
-from appliance.schema.preference import Preferences
 from appliance.schema.tally import Cell, Readings
-from appliance.schema.tree import Stage, Tree
+from appliance.schema.tree import Node, Stage, Tree
 from appliance.schema.verdict import Comparison, OpenRival
 
 
@@ -83,6 +82,29 @@ class Lab(Protocol):
 
 
 @dataclass(frozen=True)
+class Situation:
+    """A search before one of its batches."""
+
+    problem: Problem
+    tree: Tree
+    """Its `winner` is the leader."""
+    stage: Stage
+
+    @property
+    def leader(self) -> Node:
+        return self.tree.nodes[self.tree.winner]
+
+
+class History(NamedTuple):
+    """A search as it was before the sealed blocks were opened."""
+
+    situations: Sequence[Situation]
+    nodes: Sequence[Node]
+    readings: Sequence[Readings]
+    """By node."""
+
+
+@dataclass(frozen=True)
 class Found:
     tree: Tree
     finalist: Candidate | None
@@ -92,8 +114,8 @@ class Found:
     baseline_readings: Readings
     finalist_readings: Readings | None
     """Both arms' readings are those that the comparison used, or without one those of the search."""
-    preferences: Preferences | None = None
-    """Where they were asked for."""
+    history: History | None = None
+    """Where it was asked for, and the search came to a batch."""
     runner_up: bool = False
     """Whether the baseline led the search, and the finalist is only its best challenger."""
     open_rivals: tuple[OpenRival, ...] = ()

@@ -7,14 +7,14 @@ from itertools import islice
 import numpy as np
 
 from appliance.schema.candidate import Candidate, ModelRef, Prompt
-from appliance.search.briefing import Situation
 from appliance.search.changes import Change, changes, edited, setting
 from appliance.search.expanders import EXPANDERS
 from appliance.search.expanders.base import Edit
 from appliance.search.field import Field, Proposal
+from appliance.search.lab import Situation
 from appliance.search.measures import Floats
 from appliance.search.mutations import edits, mutated
-from appliance.search.priors import operator, operator_between
+from appliance.search.operators import operator, operator_between
 from appliance.search.repairs import MOST_REPAIRS, repaired
 from appliance.search.runner import Runner
 from appliance.search.surrogate import Surrogate

@@ -8,16 +8,14 @@ import numpy as np
 from appliance.schema.tree import Stage, StageLog, Tree
 from appliance.schema.verdict import Comparison
 from appliance.search.ablation import ablate, catch_up, contributions, matches
-from appliance.search.briefing import Situation
 from appliance.search.budget import whole_exam
 from appliance.search.changes import edited
 from appliance.search.confirm import confirm
 from appliance.search.field import Field, Proposal
 from appliance.search.growth import EXPLORE, REFINE, entry_depth, grow
 from appliance.search.interval import tidy
-from appliance.search.lab import Found, Lab, OutOfTime, Problem
+from appliance.search.lab import Found, History, Lab, OutOfTime, Problem, Situation
 from appliance.search.mutations import roots
-from appliance.search.preferences import preferences
 from appliance.search.proposals import Proposer, Source
 from appliance.search.racing import FIRST_LOOK_SHARE, first_look, race
 from appliance.search.rivals import clearly_tweaked, in_doubt, open_rivals, settle, with_the_leaders_settings
@@ -40,18 +38,17 @@ def search(
     lab: Lab,
     sources: Sequence[Source] = (),
     onlooker: Onlooker | None = None,
-    pairs: bool = False,
+    history: bool = False,
 ) -> Found:
     """Search the open blocks for a finalist, then compare it with the baseline on the sealed ones.
 
-    With `pairs`, the result holds the preferences that the races settled.
     Raises `BadInput` below `least_requests`, and `OutOfTime` only if the baseline's first round does.
     """
     begun = _Search(problem, lab, sources)
     if onlooker:
         begun.field.before_round = lambda: onlooker(begun.sketch) if begun.field.steps else None
-    if pairs:
-        begun.field.before_batch = lambda: begun.history.append(begun.situation())
+    if history:
+        begun.field.before_batch = lambda: begun.situations.append(begun.situation())
     return begun.run()
 
 
@@ -69,7 +66,7 @@ class _Search:
         self.named = [self.baseline]
         """The nodes that stand for the spec's models."""
         self.stages: list[StageLog] = []
-        self.history: list[Situation] = []
+        self.situations: list[Situation] = []
 
     def run(self) -> Found:
         field, baseline = self.field, self.baseline
@@ -83,12 +80,13 @@ class _Search:
         if matches(field, baseline, self.winner):
             self.winner = baseline
         tree, sealed = self._tree(), any(part.weight and part.back for part in self.problem.exam.parts)
-        learnt = preferences(field, tree.nodes, self.history) if self.history else None
+        readings = [dict(runner.readings) for runner in field.runners]
+        history = History(self.situations, tree.nodes, readings) if self.situations else None
         runner_up = self._challenger() if self.winner is baseline and sealed else None
         finalist = runner_up if self.winner is baseline else self.winner
         if finalist is None:
             doubts = open_rivals(field, self.named, baseline)
-            return Found(tree, None, None, baseline.readings, None, learnt, open_rivals=doubts)
+            return Found(tree, None, None, baseline.readings, None, history, open_rivals=doubts)
 
         before, after = dict(baseline.readings), dict(finalist.readings)
         comparison: Comparison | None = None
@@ -106,7 +104,7 @@ class _Search:
         tree = tree.model_copy(
             update={"stages": tuple(self.stages), "winner": won.id, "finalist": finalist.id}
         )
-        return Found(tree, finalist.candidate, comparison, before, after, learnt, bool(runner_up), doubts)
+        return Found(tree, finalist.candidate, comparison, before, after, history, bool(runner_up), doubts)
 
     def _challenger(self) -> Runner | None:
         """Who is set against a baseline that leads: a model that is still in doubt, or else the next best."""

@@ -1,6 +1,5 @@
 """The store that the environment describes. Each part that it leaves out is the standalone one."""
 
-from appliance.papers.vectors import VectorServer
 from appliance.settings import Settings, settings
 from appliance.store.objects import Objects
 from appliance.store.store import Store
@@ -11,7 +10,6 @@ def configured_store() -> Store:
     return Store(
         database_url=given.database_url or None,
         objects=_bucket(given) if given.s3_url else None,
-        vectors=VectorServer(given.qdrant_url, given.qdrant_key or None) if given.qdrant_url else None,
     )
 
 

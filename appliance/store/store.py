@@ -18,8 +18,6 @@ from appliance.system.home import home
 if TYPE_CHECKING:
     import sqlalchemy as sa
 
-    from appliance.papers.vectors import VectorServer
-
 
 class Store:
     def __init__(
@@ -29,13 +27,11 @@ class Store:
         database_url: str | None = None,
         objects: Objects | None = None,
         tracking_uri: str | None = None,
-        vectors: "VectorServer | None" = None,
     ) -> None:
         """What is not given lies in the folder `root`. Nothing is contacted before its first use."""
         self.root = root or home()
         self.objects: Objects = objects or FolderObjects(self.root)
         self.tracking_uri = tracking_uri or settings().tracking_uri or None
-        self.vectors = vectors or self.root / "vectors"
         self._database_url = database_url
         try:
             self.root.mkdir(parents=True, exist_ok=True, mode=0o700)

@@ -9,12 +9,12 @@ import ollama
 import pytest
 
 from appliance.accounts.local_user import local_person
-from appliance.agents import pair_rows, planners, tuning
+from appliance.agents import pairs, planners, tuning
 from appliance.agents.adapters import base_weights
 from appliance.agents.agent import prompt
-from appliance.agents.briefs import planner_view
 from appliance.agents.lessons import chance_of_lead, lessons, reply
 from appliance.agents.training import require_extra
+from appliance.agents.views import planner_view
 from appliance.api.backend import call
 from appliance.governance import retention
 from appliance.ollama.parameters import read_parameters
@@ -65,7 +65,7 @@ def trained(desk, wise=True):
 
 
 def planner_of(desk, **agents):
-    return planned(desk, planner="agent", agents=agents).crew["planner"].model.name
+    return planned(desk, planner="agent", agents=agents).agents["planner"].model.name
 
 
 def test_a_leads_chance_counts_runs_and_not_pairs():
@@ -83,14 +83,14 @@ def test_pairs_from_an_evaluation_only_set_never_train(desk):
         in desk.appliance("tune", "--dry-run", code=2).stderr
     )
     stock(desk)
-    syllabus = call(tuning.begin, model=ModelRef.model_validate(desk.ollama.uri()))
-    tuned = syllabus.tuned
-    assert (tuned.bundles, syllabus.barred_runs) == (("solved/1", "tickets/1"), 2)
+    training_set = call(tuning.begin, model=ModelRef.model_validate(desk.ollama.uri()))
+    tuned = training_set.tuned
+    assert (tuned.bundles, training_set.barred_runs) == (("solved/1", "tickets/1"), 2)
     assert all(run.startswith("tickets") for run in tuned.trained_on + tuned.held_back)
     assert len(tuned.held_back) == 5
     assert not {*tuned.trained_on} & {*tuned.held_back}
 
-    log = pair_rows.latest(desk.store)[0]
+    log = pairs.latest(desk.store)[0]
     lesson = lessons(log)[0]
     menu = [line[2:] for line in lesson.messages[1]["content"].partition("## Menu\n")[2].splitlines()]
     as_asked = [prompt("planner", planner_view(b.model_copy(update={"menu": menu}))) for b in log.briefings]
@@ -147,7 +147,7 @@ def test_a_tuned_planner_plans_only_after_it_has_won_and_been_approved(stocked):
     stocked.evalset("other")
     retention.withdraw(stocked.store, local_person(stocked.store), "tickets", None, "a test")
     plan = planned(stocked, planner="agent", benchmarks=[{"id": "other"}])
-    assert plan.crew["planner"].model.name == "small"
+    assert plan.agents["planner"].model.name == "small"
     assert "withdrawn" in stocked.appliance("tune", "list").stdout
 
 
@@ -208,7 +208,7 @@ def test_real_tuning_lowers_the_loss_and_changes_what_ollama_says(stocked, real_
         assert tuned["trial"]["right"] > tuned["trial"]["right_before"]
 
         run = run_rows.find(stocked.store, tuned["held_back"][0])
-        lesson = lessons(next(log for log in pair_rows.latest(stocked.store) if log.run_id == run.id))[0]
+        lesson = lessons(next(log for log in pairs.latest(stocked.store) if log.run_id == run.id))[0]
         opening = {"role": "assistant", "content": reply("\0").partition("\\u0000")[0]}
         said = [
             client.chat(

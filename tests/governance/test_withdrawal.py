@@ -142,7 +142,7 @@ def test_a_tuned_planner_leaves_ollama_through_a_gateway_once_it_answers(store, 
         with pytest.raises(ApplianceError, match="Cannot use"):
             remove_model(url, "small", grant(store, ["small"]))
         scripted.stop()
-        with pytest.raises(ApplianceError, match="but for a tuned planner"):
+        with pytest.raises(ApplianceError, match="tuned planner is still in Ollama"):
             retention.withdraw(store, me, "tickets", None, "Consent ended")
         scripted.start()
         retention.expire(store, me, datetime.now(UTC))

@@ -36,7 +36,7 @@ def embedded(ollama):
 
 
 def spaces(store):
-    with vectors.opened(store.vectors) as held:
+    with vectors.opened(store) as held:
         return held.spaces()
 
 

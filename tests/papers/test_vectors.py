@@ -9,8 +9,7 @@ from http.server import BaseHTTPRequestHandler, HTTPServer
 import pytest
 from pydantic_core import to_jsonable_python
 
-from appliance.papers.vectors import NoVectors, VectorServer, opened
-from appliance.store.settings import configured_store
+from appliance.papers.vectors import NoVectors, opened
 
 
 def _result(qdrant, method, path, body):
@@ -62,46 +61,43 @@ def server():
 
 
 @pytest.fixture(params=["folder", "server"])
-def place(request, monkeypatch):
+def either_place(request, monkeypatch):
     if request.param == "server":
         monkeypatch.setenv("APPLIANCE_QDRANT_URL", request.getfixturevalue("server"))
         monkeypatch.setenv("APPLIANCE_QDRANT_KEY", "key")
-    return configured_store().vectors
 
 
-def test_vectors_are_kept_found_replaced_and_removed(place):
-    with opened(place) as held:
+def test_vectors_are_kept_found_replaced_and_removed(either_place, store):
+    with opened(store) as held:
         assert (held.nearest("a", [1, 0], 3), held.present("a", ["x"])) == ([], set())
         held.put("a", {"east": [1, 0], "north": [0, 5], "west": [1, 1]})
         held.put("a", {"west": [-1, 0]})
         held.put("b", {"up": [0, 0, 1]})
-    with opened(place) as held:
+    with opened(store) as held:
         assert held.nearest("a", [2, 1], 5) == ["east", "north", "west"]
         held.remove("a", ["east", "unknown"])
         held.drop("b")
-    with opened(place) as held:
+    with opened(store) as held:
         assert (held.present("a", ["east", "west"]), held.spaces()) == ({"west"}, ["a"])
 
 
 def test_callers_take_turns_at_a_folder_that_qdrant_locks(store):
     def put(number):
-        with opened(store.vectors) as held:
+        with opened(store) as held:
             held.put("a", {str(number): [1, number]})
 
     with ThreadPoolExecutor(4) as threads:
         list(threads.map(put, range(6)))
-    with opened(store.vectors) as held:
+    with opened(store) as held:
         assert len(held.nearest("a", [1, 0], 10)) == 6
 
 
-def test_a_wrong_key_a_dead_server_and_a_damaged_folder_are_each_named(server, store):
-    store.vectors.mkdir()
-    (store.vectors / "meta.json").write_text("{")
-    places = {
-        "APPLIANCE_QDRANT_KEY": VectorServer(server, "wrong"),
-        "does not answer": VectorServer("http://127.0.0.1:1"),
-        "is damaged": store.vectors,
-    }
-    for words, place in places.items():
-        with pytest.raises(NoVectors, match=words), opened(place) as held:
+def test_a_wrong_key_a_dead_server_and_a_damaged_folder_are_each_named(server, store, monkeypatch):
+    (store.root / "vectors").mkdir()
+    (store.root / "vectors/meta.json").write_text("{")
+    monkeypatch.setenv("APPLIANCE_QDRANT_KEY", "wrong")
+    urls = {"APPLIANCE_QDRANT_KEY": server, "does not answer": "http://127.0.0.1:1", "is damaged": ""}
+    for words, url in urls.items():
+        monkeypatch.setenv("APPLIANCE_QDRANT_URL", url)
+        with pytest.raises(NoVectors, match=words), opened(store) as held:
             held.spaces()

@@ -4,7 +4,7 @@ import shutil
 from pathlib import Path
 
 from appliance.governance.recompute import disagreements
-from appliance.runs.execute.repeating import readings_of
+from appliance.runs.repeating import readings_of
 from appliance.schema.results import Results
 from support.scripted import chance
 from support.terminal import LABELS, Desk, number_of, tickets

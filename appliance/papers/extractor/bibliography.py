@@ -7,8 +7,8 @@ from itertools import pairwise
 
 from appliance.papers.extractor.citation import parsed
 from appliance.papers.extractor.lines import Line, pitch, typical
+from appliance.papers.schema import Reference
 from appliance.papers.text import Joiner, squeezed
-from appliance.schema.paper import Reference
 
 _HEADING = re.compile(
     r"(?:\d{1,2}|[ivx]{1,4})?(?:references?(?:andnotes|cited|list)?|notesandreferences"

@@ -3,8 +3,8 @@
 import re
 
 from appliance.papers.extractor.authors import PARTICLES
+from appliance.papers.schema import Reference
 from appliance.papers.text import DOI, dois
-from appliance.schema.paper import Reference
 
 _LONGEST = 3000
 _UPPER = "A-ZÀ-ÖØ-ÞĀ-ŽА-Я"

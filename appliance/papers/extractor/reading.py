@@ -9,8 +9,8 @@ from appliance.papers.extractor.layout import in_order
 from appliance.papers.extractor.lines import typical
 from appliance.papers.extractor.sections import sections
 from appliance.papers.limits import Flaw, Unreadable
+from appliance.papers.schema import Extraction
 from appliance.papers.text import Joiner
-from appliance.schema.paper import Extraction
 
 _LEAST_LETTERS_PER_PAGE = 25
 

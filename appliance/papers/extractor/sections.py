@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 
 from appliance.papers.extractor.lines import Line, pitch
+from appliance.papers.schema import PaperSection, Stretch
 from appliance.papers.text import Joiner
-from appliance.schema.paper import PaperSection, Stretch
 
 _NUMBER = r"(?:\d{1,2}(?:\.\d{1,2}){0,3}\.?|[IVX]{1,4}\.|[A-H](?:\.\d)*\.?) "
 _USUAL = re.compile(

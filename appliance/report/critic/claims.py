@@ -3,11 +3,19 @@
 import re
 from collections.abc import Iterator
 
-from appliance.report.critic.numbers import BASELINE, RIVAL
 from appliance.report.sentence import judged_gates
 from appliance.report.words import metric_name, points_range
 from appliance.schema.results import Results
 from appliance.schema.verdict import Interval
+
+BASELINE = r"\b(?:baseline|original|current|existing)\b"
+RIVAL = r"\b(?:finalist|change|winner|challenger|candidate|new (?:\w+))\b"
+
+_SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\bal\.)(?<!\bvs\.)(?<!e\.g\.)(?<!i\.e\.) (?!\[)")
+
+
+def sentences(text: str) -> list[str]:
+    return _SENTENCE_END.split(text)
 
 
 def _any(words: str) -> re.Pattern[str]:

@@ -3,8 +3,7 @@
 from collections.abc import Iterator
 from dataclasses import replace
 
-from appliance.report.critic import prose
-from appliance.report.critic.claims import overclaims
+from appliance.report.critic.claims import overclaims, sentences
 from appliance.report.critic.ledger import Ledger
 from appliance.report.critic.names import Names
 from appliance.report.document import (
@@ -35,14 +34,8 @@ _MOST_SHOWN = 40
 def released(draft: Document, results: Results) -> Document:
     """The draft's sound parts, with the reporter's sections before them and the findings after them."""
     review, names = results.review or Review(), Names(results)
-    found, sections = list(review.objections), []
-    for written in review.written:
-        faults = (
-            prose.objections(written.topic, written.text, results, review.passages) if written.text else []
-        )
-        found += [fault.model_copy(update={"outcome": "replaced"}) for fault in faults]
-        kept = written.model_copy(update={"text": None}) if faults else written
-        sections.append(written_section(prose.TITLES[written.topic], kept, results))
+    found = list(review.objections)
+    sections = [written_section(written, results) for written in review.written]
     top = Section("Headline", [Paragraph(draft.headline), Bullets(draft.cautions)])
     found += _in_text(top, results, names)
     for section in draft.sections:
@@ -96,7 +89,7 @@ def _in_text(section: Section, results: Results, names: Names) -> Iterator[Objec
             found += [("number", problem) for problem in ledger.wrong(line)]
             # A replication's sentences give the original's verdict.
             if isinstance(block, Paragraph) and not results.replication:
-                found += [("claim", p) for one in prose.sentences(line) for p in overclaims(one, results)]
+                found += [("claim", p) for one in sentences(line) for p in overclaims(one, results)]
     return (
         Objection(check=check, where=section.title, problem=problem)
         for check, problem in dict.fromkeys(found)

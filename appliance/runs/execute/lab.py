@@ -1,7 +1,6 @@
 """The search's way to the world, for a real run."""
 
-from appliance.agents.proposers import Planner, Screener
-from appliance.agents.running import Agents
+from appliance.runs.execute.asking import Asker
 from appliance.runs.execute.journal import Journal
 from appliance.runs.execute.measuring import Measurer
 from appliance.runs.execute.rewriter import request, rewritten
@@ -15,13 +14,9 @@ _GENERIC = "Answer the user's message correctly, and end with the final answer."
 
 class RunLab:
     def __init__(self, store: Store, run: Run, measurer: Measurer, journal: Journal) -> None:
-        self._run, self._journal, self._crew = run, journal, Agents(store, run, journal)
+        self._run, self._journal, self._asker = run, journal, Asker(store, run, journal)
         self.measure = measurer.measure
         self.seconds_left = journal.seconds_left
-        planner, screener = self._crew.agent("planner"), self._crew.agent("screener")
-        self.proposers: tuple[Planner | Screener, ...] = (
-            (Planner(planner, self._crew.passages), Screener(screener)) if planner and screener else ()
-        )
 
     def enter(self, stage: Stage, nodes: int) -> None:
         self._journal.enter(stage)
@@ -44,5 +39,5 @@ class RunLab:
             part, text = "instruction", prompt.instruction
         text = text or _GENERIC
         failed = "A rewrite failed ({}), so a rule edits the prompt instead."
-        new = rewritten(text, self._crew.answer(plan.space.rewriter, request(text, attempt), failed))
+        new = rewritten(text, self._asker.answer(plan.space.rewriter, request(text, attempt), failed))
         return prompt.model_copy(update={part: new}) if new else None

@@ -3,7 +3,6 @@
 from dataclasses import dataclass, replace
 from typing import Literal
 
-from appliance.agents import pairs
 from appliance.runs.execute.journal import Journal
 from appliance.runs.execute.measuring import Measurer
 from appliance.runs.plan.budget import problem
@@ -72,16 +71,19 @@ def _linear(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Mea
 
 
 def _searched(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Measured:
+    from appliance.runs.execute.hooks import running
     from appliance.runs.execute.lab import RunLab
     from appliance.search.tree import search
 
-    lab = RunLab(store, run, measurer, journal)
-    found = search(problem(run.plan), lab, lab.proposers, journal.sketch, pairs=True)
+    lab, features = RunLab(store, run, measurer, journal), running()
+    sources = [source for feature in features for source in feature.sources(store, run, journal)]
+    found = search(problem(run.plan), lab, sources, journal.sketch, history=bool(features))
     if measurer.ran_out_of_time and not any(node.items for node in found.tree.nodes[1:]):
         # A baseline that met no rival has won nothing.
         raise OutOfTime
-    if found.preferences:
-        pairs.keep(store, run, found.preferences)
+    if found.history:
+        for feature in features:
+            feature.searched(store, run, found.history)
     exam, compared = run.plan.exam, found.comparison is not None
     if found.finalist and not compared and any(part.back for part in exam.parts):
         journal.notice("The finalist could not be confirmed within the budget, so there is no verdict.")
@@ -104,7 +106,7 @@ def _searched(store: Store, run: Run, measurer: Measurer, journal: Journal) -> M
         outcome=outcome,
         runner_up=found.runner_up,
         open_rivals=found.open_rivals,
-        tree=found.tree.model_copy(update={"agents": tuple(one.agent.log for one in lab.proposers)}),
+        tree=found.tree.model_copy(update={"agents": tuple(source.log for source in sources)}),
     )
 
 

@@ -3,7 +3,7 @@
 import json
 import re
 
-from appliance.agents.agent import Question
+from appliance.runs.execute.asking import Question
 
 _AIMS = (
     "Make it clearer and more direct.",

@@ -3,17 +3,15 @@
 from collections.abc import Sequence
 from math import ceil
 
-from appliance.agents.roles import MOST_RETRIEVALS
 from appliance.runs.plan.exams import open_cells
 from appliance.schema.candidate import Retrieval
 from appliance.schema.errors import BadInput
 from appliance.schema.job import CHARACTERS_PER_TOKEN, EMBED_BATCH
-from appliance.schema.plan import Plan
+from appliance.schema.plan import MOST_RETRIEVALS, Plan
 from appliance.search.lab import Problem
 
 _MOST_REWRITES = 6
 _MOST_RETRIES = 200
-_REPORT_CALLS = {"reporter": 6, "critic": 8}
 
 
 def budgeted(plan: Plan) -> Plan:
@@ -21,8 +19,7 @@ def budgeted(plan: Plan) -> Plan:
     if plan.original:
         return plan
     cap = plan.spec.resources.max_requests
-    plan = _seated(plan)
-    calls = sum(seat.calls for seat in plan.crew.values()) + MOST_RETRIEVALS * ("planner" in plan.crew)
+    calls = sum(agent.calls for agent in plan.agents.values()) + MOST_RETRIEVALS * ("planner" in plan.agents)
     if plan.space is None:
         arms = [plan.baseline, *([plan.change] if plan.change else [])]
         retrievals = [arm.retrieval for arm in arms if arm.retrieval]
@@ -66,14 +63,6 @@ def workers_for(plan: Plan) -> int:
     """A slot takes one job at a time, so more workers than the endpoints have slots would only wait."""
     slots = sum(plan.slots.get(endpoint, 1) for endpoint in plan.endpoints)
     return min(plan.spec.resources.max_parallel_workers, slots)
-
-
-def _seated(plan: Plan) -> Plan:
-    """Under a cap, the planner and the screener take about a fiftieth of it together."""
-    cap = plan.spec.resources.max_requests or 10**6
-    calls = _REPORT_CALLS | {"planner": min(12, 3 + cap // 100), "screener": min(6, 1 + cap // 200)}
-    seats = {name: seat.model_copy(update={"calls": calls[name]}) for name, seat in plan.seats.items()}
-    return plan.model_copy(update={"seats": seats})
 
 
 def _check(cap: int | None, needed: int, fix: str) -> None:

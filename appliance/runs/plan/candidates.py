@@ -2,7 +2,6 @@
 
 from collections.abc import Mapping
 
-from appliance.agents.roles import ROLES
 from appliance.evalsets import catalog
 from appliance.ollama.server import local_endpoint
 from appliance.schema.candidate import Candidate, Examples, ModelRef, Retrieval
@@ -10,10 +9,9 @@ from appliance.schema.documents import validate
 from appliance.schema.errors import BadInput
 from appliance.schema.manifest import Manifest
 from appliance.schema.patch import Patch
-from appliance.schema.plan import AgentSettings, Space
+from appliance.schema.plan import Space
 from appliance.schema.reasoning import TURNS, Reasoning, spelled_out
 from appliance.schema.spec import Spec
-from appliance.schema.tree import AgentName
 from appliance.search.expanders import asked_for, usable
 from appliance.store.store import Store
 from appliance.tasks import task_named
@@ -92,24 +90,6 @@ class Resolver:
         space, skipped = usable(offered, [manifest.task for manifest in evalsets.values()])
         self._notices += skipped if search.expanders else ()
         return space
-
-    def seats(self, space: Space | None) -> dict[AgentName, AgentSettings]:
-        agents, plans = self._spec.agents, self._spec.planner == "agent"
-        if plans and not (space and space.expanders):
-            raise BadInput(
-                "planner: agent has nothing to propose, as no expander applies. Name one that does."
-            )
-        wanted: dict[AgentName, object] = {
-            "planner": plans,
-            "screener": plans,
-            "reporter": agents.reporter,
-            "critic": agents.vision,
-        }
-        return {
-            name: AgentSettings(model=self.model(getattr(agents, ROLES[name].tier) or self._plain))
-            for name, takes_part in wanted.items()
-            if takes_part
-        }
 
     def _proposal(self, baseline: Candidate, evalsets: Mapping[str, Manifest]) -> dict[str, object]:
         """The first change that applies, from the one that tends to gain most to the one that gains least."""

@@ -3,13 +3,11 @@
 from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
-from appliance.agents.pairs import with_priors
-from appliance.agents.planners import check_crew, with_tuned
-from appliance.agents.starts import with_starts
 from appliance.evalsets import catalog, names
 from appliance.governance import audit
 from appliance.governance.grants import grant
 from appliance.governance.policy import check_run, require_role, site_policy
+from appliance.runs.plan import hooks
 from appliance.runs.plan.budget import budgeted
 from appliance.runs.plan.candidates import Resolver, most_turns
 from appliance.runs.plan.exams import exam_for
@@ -56,26 +54,23 @@ def plan(
             evalsets=evalsets,
             corpora=resolver.corpora,
             judge=_judge(spec, evalsets, resolver),
-            seats=resolver.seats(space),
             pins={},
             fresh=fresh,
             requests=0,
             notices=tuple(notices),
         )
-        draft = as_deployed(_with_pins(store, draft))
-        if (tuned := with_tuned(store, draft)) != draft:
-            draft = _with_pins(store, tuned)
-        draft = with_priors(store, with_starts(store, draft))
+        draft = hooks.amended(store, as_deployed(with_pins(store, draft)))
         refuse_quotations(store, draft)
         return budgeted(without_shown(store, without_quotations(store, draft)))
 
 
 def checked(store: Store, plan: Plan) -> Plan:
     """The plan with its models pinned as they are now, once the policy and the bundles allow it."""
-    return without_quotations(store, _with_pins(store, plan))
+    return without_quotations(store, with_pins(store, plan))
 
 
-def _with_pins(store: Store, plan: Plan) -> Plan:
+def with_pins(store: Store, plan: Plan) -> Plan:
+    """`checked`, less the search for quoted items."""
     spec, models, notices = plan.spec, _models(plan), list(plan.notices)
     # Before any endpoint is contacted, since the policy may not allow it.
     endpoints = [*(model.endpoint or "" for model in models), *spec.endpoints]
@@ -100,11 +95,7 @@ def _with_pins(store: Store, plan: Plan) -> Plan:
     }
     for candidate in (*plan.entrants, *([Candidate(model=plan.judge)] if plan.judge else [])):
         check_abilities(candidate, pins[candidate.model.uri])
-    check_crew(store, plan, pins)
-    for name, seat in plan.crew.items():
-        check_abilities(Candidate(model=seat.model), pin := pins[seat.model.uri])
-        if name == "critic" and pin.capabilities and "vision" not in pin.capabilities:
-            raise BadInput(f'"{pin.name}" cannot see images. Set agents.vision to a model that can.')
+    hooks.check(store, plan.model_copy(update={"pins": pins}))
     for embedder in _embedders(plan):
         if (able := pins[embedder.uri].capabilities) and "embedding" not in able:
             raise BadInput(f'"{embedder.name}" cannot embed. Set embedding_model to one such as all-minilm.')
@@ -142,4 +133,4 @@ def _embedders(plan: Plan) -> list[ModelRef]:
 def _models(plan: Plan) -> Sequence[ModelRef]:
     searched = (*plan.space.rivals, plan.space.rewriter) if plan.space else ()
     named = (plan.baseline.model, plan.change and plan.change.model, plan.judge, *searched, *_embedders(plan))
-    return [model for model in (*named, *(seat.model for seat in plan.crew.values())) if model]
+    return [model for model in (*named, *(agent.model for agent in plan.agents.values())) if model]

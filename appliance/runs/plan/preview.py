@@ -82,7 +82,7 @@ def preview(store: Store, plan: Plan) -> Preview:
         baseline=plan.baseline,
         changes=differences(plan.baseline, plan.change) if plan.change else (),
         expanders=plan.space.expanders if plan.space else (),
-        agents=plan.crew,
+        agents=plan.agents,
         benchmarks=tuple(
             BenchmarkPreview(
                 version=plan.evalsets[part.id].version,

@@ -41,7 +41,7 @@ def settings_of(plan: Plan, measured: Mapping[Candidate, Tally] | None = None) -
         role = "baseline" if candidate == plan.baseline else role
         found.append(Sent(role=role, model=candidate.model.name, settings=tuple(settings)))
     helpers = {"judge": plan.judge, "rewriter": plan.space and plan.space.rewriter}
-    for role, entry in (helpers | {name: seat.model for name, seat in plan.crew.items()}).items():
+    for role, entry in (helpers | {name: agent.model for name, agent in plan.agents.items()}).items():
         if entry:
             settings = _of_helper(entry, plan.pins[entry.uri], OURS if role == "judge" else AGENTS)
             found.append(Sent(role=role, model=entry.name, settings=tuple(settings)))

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Iterable
 from pathlib import Path
 
-from appliance.agents.reviewing import reviewed
 from appliance.evalsets import catalog
 from appliance.governance.evidence import seal, sealed_results
+from appliance.governance.recompute import disagreements
 from appliance.report.render import write_report
+from appliance.runs.execute.hooks import running
 from appliance.runs.execute.journal import Journal
 from appliance.runs.execute.measuring import Measurer
 from appliance.runs.execute.modes import Measured
@@ -20,6 +21,7 @@ from appliance.schema.approval import Approval
 from appliance.schema.candidate import Candidate
 from appliance.schema.errors import ApplianceError
 from appliance.schema.results import Results
+from appliance.schema.review import Objection, Review
 from appliance.schema.run import Run
 from appliance.schema.tally import Readings
 from appliance.schema.tally_file import Arm
@@ -54,7 +56,11 @@ def publish(
     wrong_rows.keep(store, run.id, wrong_rows.Wrong(blocks=wrong))
 
     tallies = {arm: readings for arm, (_, readings) in arms.items()}
-    results = reviewed(store, run, results, tallies, journal)
+    faults = disagreements(results, tallies)
+    review = Review(objections=tuple(Objection(check="number", where="Scores", problem=f) for f in faults))
+    for feature in running():
+        review = feature.reviewed(store, run, journal, results, review)
+    results = results.model_copy(update={"review": review, "requests": journal.requests})
     document = write_report(results, folder)
     results = results.model_copy(update={"cautions": tuple(document.cautions)})
     journal.log(f"Done: {results.requests:,} requests sent, and {results.cache_hits:,} saved by the cache.")

@@ -5,12 +5,14 @@ import pkgutil
 from collections.abc import Callable, Iterator
 from typing import Any
 
+from appliance import features
 from appliance.web.operation import Operation
 
 
 def operations() -> Iterator[tuple[str, Operation]]:
     """Each operation with its area. An area is imported only when it is reached."""
-    for area in pkgutil.iter_modules(__path__):
+    absent = {area for feature in features.ABSENT.values() for area in feature.operations}
+    for area in (area for area in pkgutil.iter_modules(__path__) if area.name not in absent):
         for operation in importlib.import_module(f"{__name__}.{area.name}").OPERATIONS:
             yield area.name, operation
 

@@ -29,7 +29,7 @@ def reporter(request):
 
 def test_the_reporter_is_held_to_the_critic_and_the_report_is_drawn_again_as_it_was(desk, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", desk.ollama.url)
-    desk.evalset()
+    desk.evalset(public_names=True)
     desk.ollama.script = reporter
     desk.ollama.models["eye"] = {"digest": "e" * 64, "capabilities": ["completion", "vision"]}
     library.keep(desk.store, paper(PROSE))

@@ -69,7 +69,6 @@ class PairLog(Preferences):
     format: Literal[1] = 1
     run_id: str
     search: str
-    """A digest that is equal for runs of the same search, whatever their resources."""
     planned_at: AwareDatetime
     logged_at: AwareDatetime
     evalsets: tuple[str, ...]

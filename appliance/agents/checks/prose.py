@@ -3,25 +3,19 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from appliance.report.critic.citations import MARK, NAMED, cited, unfounded
-from appliance.report.critic.claims import overclaims
+from appliance.agents.checks.citations import MARK, NAMED, cited, unfounded
+from appliance.agents.checks.numbers import facts, states, wrong_numbers
+from appliance.report.critic.claims import overclaims, sentences
 from appliance.report.critic.names import Names
-from appliance.report.critic.numbers import facts, states, wrong_numbers
+from appliance.report.written import TITLES
 from appliance.schema.paper import Passage
 from appliance.schema.results import Results
 from appliance.schema.review import Check, Objection, Topic
 
-TITLES: dict[Topic, str] = {"summary": "Summary", "literature": "In the literature"}
-
-_SENTENCE_END = re.compile(r"(?<=[.?!])(?<!\bal\.)(?<!\bvs\.)(?<!e\.g\.)(?<!i\.e\.) (?!\[)")
 _THIS_RUN = re.compile(
     r"\b(?:baseline|finalist|verdict|the change|(?:this|our) (?:run|experiment|results?)|here)\b", re.I
 )
 _VERDICT_WORDS = {"switch": "switch|adopt", "keep": "keep|retain", "inconclusive": "inconclusive"}
-
-
-def sentences(text: str) -> list[str]:
-    return _SENTENCE_END.split(text)
 
 
 def objections(topic: Topic, text: str, results: Results, stored: Sequence[Passage]) -> list[Objection]:

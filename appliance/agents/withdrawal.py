@@ -1,8 +1,8 @@
-"""Taking a tuned planner out of Ollama, once a bundle that it learnt from is gone."""
+"""The hook on withdrawal: a bundle's pairs go, and so do the tuned planners that learnt from them."""
 
 import time
 
-from appliance.agents import tuned_rows
+from appliance.agents import pairs, tuned_rows
 from appliance.agents.tuned import Tuned
 from appliance.governance.grants import GRANT_SECONDS, job_key
 from appliance.governance.policy import site_policy
@@ -15,12 +15,23 @@ from appliance.store.store import Store
 _UNWANTED = "unwanted-planner/"
 
 
+def holds(store: Store, ref: str) -> bool:
+    return bool(pairs.runs_on(store, ref))
+
+
+def delete(store: Store, ref: str) -> None:
+    pairs.delete_from(store, ref)
+    for tuned in tuned_rows.latest(store):
+        if ref in tuned.bundles:
+            unwant(store, tuned)
+
+
 def unwant(store: Store, tuned: Tuned) -> None:
     """The note stays until Ollama has been reached."""
     memo_rows.remember(store, f"{_UNWANTED}{tuned.version}", "")
 
 
-def remove_unwanted(store: Store) -> None:
+def delete_copies(store: Store) -> None:
     noted, faults = memo_rows.under(store, _UNWANTED), []
     for tuned in (one for one in tuned_rows.latest(store) if str(one.version) in noted):
         endpoint, failed = tuned.base.endpoint or "", []
@@ -33,7 +44,7 @@ def remove_unwanted(store: Store) -> None:
             memo_rows.forget(store, f"{_UNWANTED}{tuned.version}")
         faults += failed
     if faults:
-        raise ApplianceError(" ".join(faults))
+        raise ApplianceError(f"A tuned planner is still in Ollama. {' '.join(faults)}")
 
 
 def _remove(store: Store, tuned: Tuned, endpoint: str) -> None:

@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from appliance.agents.agent import one_line
+from appliance.agents.pair_schema import Briefing, Row
 from appliance.schema.paper import Passage
-from appliance.schema.preference import Briefing, Row
 
 _TITLE_CHARACTERS = 100
 

@@ -4,12 +4,12 @@ from bisect import bisect_right
 from collections.abc import Collection, Iterator, Sequence
 from itertools import combinations
 
-from appliance.schema.preference import Choice, Pair, Preferences
+from appliance.agents.briefing import briefing_for, label, menu_for
+from appliance.agents.pair_schema import Choice, Pair, Preferences
 from appliance.schema.tree import Node
-from appliance.search.briefing import Situation, label
-from appliance.search.field import Field
 from appliance.search.interval import Estimate
-from appliance.search.priors import operator_between
+from appliance.search.lab import History
+from appliance.search.operators import operator_between
 from appliance.search.verdict import difference
 
 _ERRORS = 2.0
@@ -17,14 +17,14 @@ _ERRORS = 2.0
 _MOST_PAIRS = 100
 
 
-def preferences(field: Field, nodes: Sequence[Node], history: Sequence[Situation]) -> Preferences:
-    """`history` holds the search before each batch. Call it before the sealed blocks are opened."""
-    exam, runners = field.problem.exam, field.runners
-    sizes = [len(situation.tree.nodes) for situation in history]
+def preferences(history: History) -> Preferences:
+    situations, nodes, readings = history
+    problem = situations[0].problem
+    sizes = [len(situation.tree.nodes) for situation in situations]
     batches = {
         node.id: bisect_right(sizes, node.id) - 1
         for node in nodes
-        if node.items and node.stage != "ablate" and node.mutation in (*field.problem.expanders, "model_swap")
+        if node.items and node.stage != "ablate" and node.mutation in (*problem.expanders, "model_swap")
     }
 
     def choice(node: int, other: int) -> Choice | None:
@@ -35,7 +35,7 @@ def preferences(field: Field, nodes: Sequence[Node], history: Sequence[Situation
         return Choice(parent=parent.id, operator=kind, label=label(parent, child.candidate))
 
     gaps = {
-        (batch, first, second): difference(exam, runners[first].readings, runners[second].readings)
+        (batch, first, second): difference(problem.exam, readings[first], readings[second])
         for batch, first, second in _comparable(nodes, batches)
     }
     noise, pairs = _noise(gaps.values()), []
@@ -51,7 +51,7 @@ def preferences(field: Field, nodes: Sequence[Node], history: Sequence[Situation
     pairs = sorted(pairs, key=lambda pair: -pair.items)[:_MOST_PAIRS]
     used = sorted({pair.briefing for pair in pairs})
     return Preferences(
-        briefings=tuple(history[batch].briefing(list(history[batch].menu())) for batch in used),
+        briefings=tuple(briefing_for(situations[batch], list(menu_for(situations[batch]))) for batch in used),
         pairs=tuple(pair.model_copy(update={"briefing": used.index(pair.briefing)}) for pair in pairs),
     )
 

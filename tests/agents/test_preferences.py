@@ -1,11 +1,8 @@
-from dataclasses import replace
-
-from appliance.schema.candidate import Candidate, Decoding, Examples, ModelRef, Prompt, Retrieval
+from appliance.agents.pair_schema import Choice, Pair
+from appliance.agents.preferences import preferences
+from appliance.agents.priors import priors
+from appliance.schema.candidate import ModelRef
 from appliance.schema.exam import Exam
-from appliance.schema.preference import Choice, Pair
-from appliance.schema.reasoning import Reasoning
-from appliance.search.inheritance import inherited
-from appliance.search.priors import priors
 from appliance.search.tree import search
 from support.scripted_agents import retrieval_helps
 from support.worlds import BASELINE, SimulatedLab, open_problem, part
@@ -14,7 +11,7 @@ EXAM = Exam(parts=(part(300),))
 
 
 def run(accuracy=retrieval_helps, lab=SimulatedLab, seed=0, **fields):
-    return search(open_problem(EXAM, 900, seed=seed, **fields), lab(EXAM, accuracy, seed), pairs=True)
+    return search(open_problem(EXAM, 900, seed=seed, **fields), lab(EXAM, accuracy, seed), history=True)
 
 
 def pair(better, worse, parents=(0, 0)):
@@ -28,12 +25,12 @@ def pair(better, worse, parents=(0, 0)):
 def test_pairs_name_the_better_side_and_logging_them_changes_no_tree():
     found = run()
     assert found.tree == search(open_problem(EXAM, 900), SimulatedLab(EXAM, retrieval_helps)).tree
-    pairs = found.preferences.pairs
+    pairs = preferences(found.history).pairs
     assert "rag_toggle:more" in {one.better.operator for one in pairs if one.better}
     assert "rag_toggle:more" not in {one.worse.operator for one in pairs if one.worse}
     assert "temperature:more" not in {one.better.operator for one in pairs if one.better}
     for one in pairs:
-        known = found.preferences.briefings[one.briefing]
+        known = preferences(found.history).briefings[one.briefing]
         assert all(
             side.parent <= max(r.node for r in known.front + known.tried)
             for side in (one.better, one.worse)
@@ -42,7 +39,7 @@ def test_pairs_name_the_better_side_and_logging_them_changes_no_tree():
 
 
 def test_equal_candidates_give_hardly_any_pair():
-    assert sum(len(run(lambda *_: 0.6, seed=seed).preferences.pairs) for seed in range(5)) <= 10
+    assert sum(len(preferences(run(lambda *_: 0.6, seed=seed).history).pairs) for seed in range(5)) <= 10
 
 
 def test_pairs_owe_nothing_to_the_sealed_blocks():
@@ -53,13 +50,13 @@ def test_pairs_owe_nothing_to_the_sealed_blocks():
 
     usual, contrary = run(), run(lab=Contrary)
     assert usual.comparison != contrary.comparison
-    assert usual.preferences == contrary.preferences
+    assert preferences(usual.history) == preferences(contrary.history)
 
 
 def test_a_plain_race_logs_its_pairs_too():
     rivals = (ModelRef(name="good"),)
     found = run(lambda candidate, _: 0.9 if candidate.model in rivals else 0.3, expanders=(), rivals=rivals)
-    (only,) = found.preferences.pairs
+    (only,) = preferences(found.history).pairs
     assert (only.better.label, only.worse) == ("model base to good (node 0)", None)
 
 
@@ -71,7 +68,7 @@ def test_priors_are_odds_that_one_run_cannot_swamp_and_other_parents_cannot_conf
 
 
 def test_an_operator_that_lost_in_earlier_runs_is_drawn_less():
-    odds = priors(run(seed=seed).preferences.pairs for seed in range(4))
+    odds = priors(preferences(run(seed=seed).history).pairs for seed in range(4))
     assert odds["temperature:more"] < 0.5 < 2 < odds["rag_toggle:more"]
 
     def warm(**fields):
@@ -79,26 +76,3 @@ def test_an_operator_that_lost_in_earlier_runs_is_drawn_less():
         return sum(node.mutation == "temperature" for node in nodes)
 
     assert warm(priors=odds) < warm()
-
-
-WINNER = Candidate(
-    model=ModelRef(name="rival", endpoint="http://elsewhere.invalid"),
-    prompt=Prompt(system="Theirs."),
-    decoding=Decoding(temperature=0.3, top_p=0.8, constrained=True, max_tokens=10**6),
-    retrieval=Retrieval(corpus="theirs", top_k=5, chunk_size=4096),
-    examples=Examples(corpus="theirs", ids=("0" * 12,)),
-    reasoning=Reasoning(topology="debate"),
-    patch="ab" * 32,
-)
-
-
-def test_an_earlier_winner_brings_only_what_the_space_holds():
-    problem = open_problem(EXAM, 900)
-    assert inherited(problem, WINNER, wording=False) == Candidate(
-        model=BASELINE.model,
-        decoding=Decoding(temperature=0.3, top_p=0.8, constrained=True),
-        retrieval=Retrieval(corpus="kb", top_k=5),
-    )
-    wider = inherited(replace(problem, rivals=(ModelRef(name="rival"),)), WINNER, wording=True)
-    assert (wider.model, wider.prompt) == (ModelRef(name="rival"), WINNER.prompt)
-    assert inherited(replace(problem, expanders=()), WINNER, wording=True) == BASELINE

@@ -5,15 +5,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from appliance.report.critic.claims import BASELINE, RIVAL
 from appliance.report.critic.numerals import Numeral, in_digits, numerals
 from appliance.report.sentence import judged_gates
 from appliance.schema.results import Results, Scorecard
 from appliance.schema.verdict import Interval
 
 Side = Literal["baseline", "rival", ""]
-
-BASELINE = r"\b(?:baseline|original|current|existing)\b"
-RIVAL = r"\b(?:finalist|change|winner|challenger|candidate|new (?:\w+))\b"
 
 _SIDE = re.compile(f"(?P<baseline>{BASELINE})|{RIVAL}", re.I)
 _OWNER_AFTER = re.compile(rf"(?: \w+)? (?:for|of|with|under) the (?:{_SIDE.pattern})", re.I)

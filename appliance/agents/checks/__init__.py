@@ -1,0 +1,1 @@
+"""The critic's rules for what the reporter writes."""
