@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from appliance.agents.inheritance import inherited
 from appliance.governance.live_bundles import LiveBundles
+from appliance.papers.similar import similar_to_plan
 from appliance.runs.plan.budget import problem
 from appliance.schema.candidate import Candidate
 from appliance.schema.errors import BadInput
@@ -60,8 +61,6 @@ def with_starts(store: Store, plan: Plan) -> Plan:
 
 
 def _similar(store: Store, plan: Plan, now: datetime) -> list[str]:
-    from appliance.papers.similar import similar_to_plan
-
     found = [one for one in similar_to_plan(store, plan, now, None) if one.winner and one.verdict != "keep"]
     return [one.run_id for one in found[:_MOST_SIMILAR]]
 

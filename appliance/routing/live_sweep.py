@@ -1,4 +1,4 @@
-"""The live half of a sweep. Each stretch of load is kept as it ends, so that a kill repeats only one."""
+"""The live half of a sweep. Each run under load is kept as it ends, so that a kill repeats only one."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Sequence
@@ -19,8 +19,8 @@ from appliance.routing.schema.sweep import MixedPaths
 from appliance.routing.setup import Setup
 from appliance.routing.worker.async_client import AsyncClient
 from appliance.routing.worker.live import Live, open_loop, warm_up
-from appliance.routing.worker.task import Task, no_text
 from appliance.routing.worker.trials import along
+from appliance.routing.worker.workload import Workload, no_text
 from appliance.schema.base import Frozen, digest
 from appliance.schema.run import Progress
 
@@ -59,13 +59,13 @@ class LiveSweep:
         manifest, load = self._setup.manifest, [(one.arrival, one.budget, one.item) for one in requests]
         file = f"stretches/{digest([self._permit.token, self._checkpoint, name, load])[:32]}.json"
 
-        async def send(task: Task, line: AsyncClient) -> _LiveRun:
-            items = task.items(self._blocks)
-            live = Live(task, line, self._setup.embedder, self._menu, policy)
+        async def send(workload: Workload, client: AsyncClient) -> _LiveRun:
+            items = workload.items(self._blocks)
+            live = Live(workload, client, self._setup.embedder, self._menu, policy)
             replies, lag = await open_loop(live, requests, items)
             # Only now, since a judge or a sandbox would add to the load.
             for request, reply in zip(requests, replies, strict=True):
-                score = task.graded(items[request.item], reply)[0] if request.ending == "answered" else 0
+                score = workload.graded(items[request.item], reply)[0] if request.ending == "answered" else 0
                 request.right = score >= self._setup.spec.benchmark.right_from
             outcomes = (_Outcome.model_validate(request, from_attributes=True) for request in requests)
             return _LiveRun(outcomes=tuple(outcomes), lag=lag)
@@ -91,13 +91,13 @@ class LiveSweep:
             if len(set(moves)) > 1:
                 paths.append((len(paths) % len(table), plan, moves))
 
-        async def send(task: Task, line: AsyncClient) -> list[tuple[float, float]]:
-            items = task.items(self._blocks)
+        async def send(workload: Workload, client: AsyncClient) -> list[tuple[float, float]]:
+            items = workload.items(self._blocks)
             ways = [
                 (items[item], *menu.plans[plan], [menu.moves[m] for m in moves])
                 for item, plan, moves in paths
             ]
-            return await along(task, line, ways)
+            return await along(workload, client, ways)
 
         watch(Progress(stage="trying mixed paths"))
         tried = self._on_ollama(send)
@@ -113,17 +113,17 @@ class LiveSweep:
             seconds_error=foreseen / sum(seconds for _, seconds in tried) - 1,
         )
 
-    def _on_ollama(self, send: Callable[[Task, AsyncClient], Awaitable[T]]) -> T:
+    def _on_ollama(self, send: Callable[[Workload, AsyncClient], Awaitable[T]]) -> T:
         setup = self._setup
 
-        async def warmed(task: Task) -> T:
-            async with setup.client() as line:
-                await warm_up(task, line, setup.embedder, self._menu)
-                return await send(task, line)
+        async def warmed(workload: Workload) -> T:
+            async with setup.client() as client:
+                await warm_up(workload, client, setup.embedder, self._menu)
+                return await send(workload, client)
 
         self._permit.check()
         with no_text():
             setup.confirm_models()
-            result = asyncio.run(warmed(setup.task()))
+            result = asyncio.run(warmed(setup.workload()))
             setup.confirm_models()
         return result

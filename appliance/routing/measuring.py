@@ -14,8 +14,8 @@ from appliance.routing.schema.router import Arm
 from appliance.routing.schema.trial import Host, Trial, Trials
 from appliance.routing.setup import Setup
 from appliance.routing.worker import hosts
-from appliance.routing.worker.task import Move, Task, no_text
 from appliance.routing.worker.trials import features_of, trials
+from appliance.routing.worker.workload import Move, Workload, no_text
 from appliance.schema.base import digest
 from appliance.schema.errors import BadInput
 from appliance.schema.job import EMBED_BATCH
@@ -71,17 +71,17 @@ class ArmMeasurer:
 
     def measure(self, permit: Permit, watch: Watch) -> Measurements:
         with no_text():
-            return asyncio.run(self._measure(self._setup.task(), permit, watch))
+            return asyncio.run(self._measure(self._setup.workload(), permit, watch))
 
-    async def _measure(self, task: Task, permit: Permit, watch: Watch) -> Measurements:
+    async def _measure(self, workload: Workload, permit: Permit, watch: Watch) -> Measurements:
         store, setup, spec = self._store, self._setup, self._setup.spec
         allowance = Allowance(spec.max_requests)
-        async with setup.client(allowance) as line:
+        async with setup.client(allowance) as client:
             for endpoint in (each for each in setup.endpoints if each not in self._hosts):
                 watch(Progress(stage=f"timing {endpoint}"))
                 with self._confirmed(permit):
                     how = (setup.embedder, spec.strategies[0], setup.roles, spec.slots, self._blocks)
-                    self._hosts[endpoint] = await hosts.measure_host(task, line, endpoint, *how)
+                    self._hosts[endpoint] = await hosts.measure_host(workload, client, endpoint, *how)
                 # Else the fix, which is to give Ollama room for all models, would never be seen.
                 if self._hosts[endpoint].resident:
                     derived.keep(store, setup.manifest, self._host_file(endpoint), self._hosts[endpoint])
@@ -90,11 +90,11 @@ class ArmMeasurer:
                 watch(Progress(stage="measuring", done=planned - self._trial_requests(), planned=planned))
                 wanted = [t for t in spec.topologies if self._lacks(Arm(t, role, *move), blocks)]
                 with self._confirmed(permit):
-                    found = await trials(task, line, move, role, wanted, blocks)
+                    found = await trials(workload, client, move, role, wanted, blocks)
                 for topology, by_block in found.items():
                     self._keep(Arm(topology, role, *move), by_block)
             with self._confirmed(permit):
-                features = await features_of(task, line, setup.embedder, self._blocks)
+                features = await features_of(workload, client, setup.embedder, self._blocks)
         in_order = {arm: [t for b in self._blocks for t in self._trials[arm][b]] for arm in self._arms}
         blocks = [block for block in self._blocks for _ in range(setup.manifest.blocks.rows(block))]
         return Measurements(in_order, blocks, features, self._hosts, allowance.spent)

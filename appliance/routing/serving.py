@@ -14,7 +14,7 @@ from appliance.routing.permit import check_standing, cleared
 from appliance.routing.schema.router import SavedRouter
 from appliance.routing.setup import Setup
 from appliance.routing.worker.live import Live, warm_up
-from appliance.routing.worker.task import no_text
+from appliance.routing.worker.workload import no_text
 from appliance.schema.errors import ApplianceError
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.person import Person
@@ -48,10 +48,10 @@ async def service(store: Store, person: Person, router: str) -> AsyncIterator[Se
         facts = {"router": checkpoint.name, "version": checkpoint.version, "approval": approval_id}
         audit.record(store, person, "route.serve", sets=plan.refs, **facts)
     with no_text():
-        task = setup.task()
-        async with setup.client() as line:
-            await warm_up(task, line, setup.embedder, checkpoint.menu)
-            live = Live(task, line, setup.embedder, checkpoint.menu, Router.of(checkpoint, False, 0))
+        workload = setup.workload()
+        async with setup.client() as client:
+            await warm_up(workload, client, setup.embedder, checkpoint.menu)
+            live = Live(workload, client, setup.embedder, checkpoint.menu, Router.of(checkpoint, False, 0))
             await live.note_memory()
             revoked = asyncio.create_task(_recheck(person, setup, approval_id, live))
             try:

@@ -13,9 +13,9 @@ from appliance.ollama.client import Allowance, Client
 from appliance.ollama.pinning import confirm
 from appliance.routing.schema.spec import RouteSpec
 from appliance.routing.worker.async_client import AsyncClient
-from appliance.routing.worker.task import Move, Task
+from appliance.routing.worker.workload import Move, Workload
 from appliance.runs.execute.jobs import Series
-from appliance.runs.plan.pins import pinned
+from appliance.runs.plan.pins import check_embeds, pinned
 from appliance.runs.plan.planning import plan
 from appliance.schema.candidate import ModelRef
 from appliance.schema.errors import BadInput, Refused
@@ -81,11 +81,11 @@ class Setup:
                 with Client(endpoint, 60, grant=grant(self.store)) as client:
                     confirm(client, pin)
 
-    def task(self) -> Task:
+    def workload(self) -> Workload:
         series = {move: self.series(*move, "chain_of_thought", self.roles[0]) for move in self.moves}
         jobs = {move: one.job(self.store, (), one.endpoints[0], None) for move, one in series.items()}
         judging = partial(grant, self.store, [self.plan.judge.name] if self.plan.judge else [])
-        return Task(jobs, self.manifest.metrics.index(self.part.metric), judging)
+        return Workload(jobs, self.manifest.metrics.index(self.part.metric), judging)
 
 
 def set_up(store: Store, person: Person, spec: RouteSpec, text: str, use: Use) -> Setup:
@@ -114,8 +114,7 @@ def set_up(store: Store, person: Person, spec: RouteSpec, text: str, use: Use) -
         # It lives beside the first model, so the policy has allowed its endpoint already.
         embedding = ModelRef(name=spec.embedding_model, endpoint=planned.baseline.model.endpoint)
         embedder = pinned(embedding, (), policy.pools, grant(store), [])
-    if embedder.capabilities and "embedding" not in embedder.capabilities:
-        raise BadInput(f'"{embedder.name}" cannot embed. Set embedding_model to one such as all-minilm.')
+    check_embeds(embedder)
     assert planned.space
     models = {model.name: model for model in (planned.baseline.model, *planned.space.rivals)}
     planned = planned.model_copy(update={"pins": planned.pins | {embedding.uri: embedder}})

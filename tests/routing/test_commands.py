@@ -161,7 +161,7 @@ def test_measuring_goes_on_where_a_kill_stopped_it(desk, routes):
     assert desk.json("route", "train", spec)["requests"] == 2 * 15 + 2 + 1
 
 
-def test_a_killed_live_sweep_repeats_only_its_unfinished_stretch(desk, routes):
+def test_a_killed_live_sweep_repeats_only_its_unfinished_run(desk, routes):
     desk.ollama.script, killed = labels, threading.Event()
     desk.appliance("route", "train", routes())
     desk.appliance("route", "sweep", "triage", *QUICK)

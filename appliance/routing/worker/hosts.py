@@ -12,8 +12,8 @@ from appliance.evalsets.item import Item
 from appliance.ollama.pinning import by_name
 from appliance.routing.schema.trial import Host, Timing
 from appliance.routing.worker.async_client import AsyncClient
-from appliance.routing.worker.task import Task
 from appliance.routing.worker.trials import GREETING, first_turn, patiently
+from appliance.routing.worker.workload import Workload
 from appliance.schema.grant import full_name
 from appliance.schema.job import Pin
 from appliance.schema.reasoning import Expertise, Strategy
@@ -28,14 +28,14 @@ def most_requests(models: int) -> int:
     return models * (3 + PROBES) + 1 + PROBES + 4 * PROBES * _MOST_PASSES
 
 
-async def loaded(line: AsyncClient, endpoint: str) -> dict[str, Mapping[str, Any]]:
+async def loaded(client: AsyncClient, endpoint: str) -> dict[str, Mapping[str, Any]]:
     """The models in memory, by full name."""
-    return by_name(await line.describe(endpoint, "ps"))
+    return by_name(await client.describe(endpoint, "ps"))
 
 
 async def measure_host(
-    task: Task,
-    line: AsyncClient,
+    workload: Workload,
+    client: AsyncClient,
     endpoint: str,
     embedder: Pin,
     strategy: Strategy,
@@ -43,13 +43,13 @@ async def measure_host(
     slots: int,
     blocks: Sequence[int],
 ) -> Host:
-    items = task.items(blocks[:PROBES])[:PROBES]
-    models = [name for name, pin in task.pins.items() if endpoint in pin.endpoints]
+    items = workload.items(blocks[:PROBES])[:PROBES]
+    models = [name for name, pin in workload.pins.items() if endpoint in pin.endpoints]
     senders: dict[str, Send] = {}
     alone: dict[str, list[float]] = {}
     role_change = {}
     for model in models:
-        ask = partial(first_turn, task, line, endpoint, (model, strategy))
+        ask = partial(first_turn, workload, client, endpoint, (model, strategy))
         await ask(roles[-1], GREETING)
         if len(roles) > 1:
             cold, warm = await ask(roles[0], GREETING), await ask(roles[0], GREETING)
@@ -58,10 +58,12 @@ async def measure_host(
         alone[model] = [(await senders[model](item)).seconds for item in items]
     embedding = None
     if endpoint in embedder.endpoints:
-        sends = (partial(line.embed, endpoint, embedder, [task.query(item)]) for item in (GREETING, *items))
+        sends = (
+            partial(client.embed, endpoint, embedder, [workload.query(item)]) for item in (GREETING, *items)
+        )
         timings = [(await patiently(send))[1] for send in sends][1:]
         embedding = Timing(median(t.prepare for t in timings), median(t.read for t in timings), 0)
-    in_memory = await loaded(line, endpoint)
+    in_memory = await loaded(client, endpoint)
     wanted = [*models, *([embedder.name] if embedding else [])]
     resident = all(full_name(name) in in_memory for name in wanted)
 

@@ -15,8 +15,8 @@ from appliance.routing.model.scheduler import Ending, Policy, Request, Scheduler
 from appliance.routing.schema.router import Menu
 from appliance.routing.worker.async_client import AsyncClient, Listener
 from appliance.routing.worker.hosts import loaded
-from appliance.routing.worker.task import Task
 from appliance.routing.worker.trials import GREETING, first_turn, patiently
+from appliance.routing.worker.workload import Workload
 from appliance.schema.failure import Failed
 from appliance.schema.grant import full_name
 from appliance.schema.job import Pin
@@ -25,8 +25,16 @@ from appliance.schema.job import Pin
 class Live:
     """Its clock, on which requests arrive, starts when it is made."""
 
-    def __init__(self, task: Task, line: AsyncClient, embedder: Pin, menu: Menu, policy: Policy) -> None:
-        self._task, self._line, self._embedder, self._menu, self._policy = task, line, embedder, menu, policy
+    def __init__(
+        self, workload: Workload, client: AsyncClient, embedder: Pin, menu: Menu, policy: Policy
+    ) -> None:
+        self._workload, self._client, self._embedder, self._menu, self._policy = (
+            workload,
+            client,
+            embedder,
+            menu,
+            policy,
+        )
         self._began = time.monotonic()
         self.scheduler = Scheduler(menu, 0.0)
 
@@ -52,16 +60,18 @@ class Live:
     ) -> Reply | None:
         menu, scheduler = self._menu, self.scheduler
         if self._policy.embeds(scheduler, self.now()):
-            vectors, _ = await self._line.embed(menu.embeds_at, self._embedder, [self._task.query(item)])
+            vectors, _ = await self._client.embed(
+                menu.embeds_at, self._embedder, [self._workload.query(item)]
+            )
             request.features = projected(np.array(vectors[0]))
         request.plan = self._policy.plan(request)
-        attempt = self._task.begin(item, *menu.plans[request.plan], earlier)
-        while not attempt.talk.done:
+        attempt = self._workload.begin(item, *menu.plans[request.plan], earlier)
+        while not attempt.deliberation.done:
             if (move := self._policy.move(request, scheduler, self.now())) is None:
                 return None
             ticket, timing = scheduler.send(request, move, self.now()), None
             try:
-                timing = await attempt.step(self._line, ticket.lane.endpoint, menu.moves[move], listener)
+                timing = await attempt.step(self._client, ticket.lane.endpoint, menu.moves[move], listener)
                 request.tokens += timing.tokens
                 request.written += timing.written
             finally:
@@ -72,7 +82,7 @@ class Live:
         watcher = self.scheduler.watcher
         for endpoint in {lane.endpoint for lane in watcher.lanes}:
             try:
-                models = await loaded(self._line, endpoint)
+                models = await loaded(self._client, endpoint)
             except Failed:
                 models = None
             for lane in (lane for lane in watcher.lanes if lane.endpoint == endpoint):
@@ -80,13 +90,13 @@ class Live:
                 watcher.holds(lane, size if isinstance(size, int) else None)
 
 
-async def warm_up(task: Task, line: AsyncClient, embedder: Pin, menu: Menu) -> None:
+async def warm_up(workload: Workload, client: AsyncClient, embedder: Pin, menu: Menu) -> None:
     """Load every model. It also waits out whatever Ollama is still doing for cancelled requests."""
     strategy, role = menu.moves[0][1], menu.plans[0][1]
     for model, endpoints in menu.endpoints.items():
         for endpoint in endpoints:
-            await first_turn(task, line, endpoint, (model, strategy), role, GREETING)
-    await patiently(lambda: line.embed(menu.embeds_at, embedder, [GREETING.input]))
+            await first_turn(workload, client, endpoint, (model, strategy), role, GREETING)
+    await patiently(lambda: client.embed(menu.embeds_at, embedder, [GREETING.input]))
 
 
 async def open_loop(

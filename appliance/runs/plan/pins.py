@@ -85,6 +85,11 @@ def _valid(options: Mapping[str, object]) -> Options:
         return Options.model_validate({name: value for name, value in options.items() if name not in odd})
 
 
+def check_embeds(pin: Pin) -> None:
+    if pin.capabilities and "embedding" not in pin.capabilities:
+        raise BadInput(f'"{pin.name}" cannot embed. Set embedding_model to one such as all-minilm.')
+
+
 def check_abilities(candidate: Candidate, model: Pin) -> None:
     # An old model may report no capabilities at all, and then nothing can be told.
     if model.capabilities and "completion" not in model.capabilities:

@@ -12,7 +12,7 @@ from appliance.runs.plan.budget import budgeted
 from appliance.runs.plan.candidates import Resolver, most_turns
 from appliance.runs.plan.exams import exam_for
 from appliance.runs.plan.naming import without_names
-from appliance.runs.plan.pins import as_deployed, check_abilities, pinned
+from appliance.runs.plan.pins import as_deployed, check_abilities, check_embeds, pinned
 from appliance.runs.plan.quoting import refuse_quotations, without_quotations
 from appliance.runs.plan.unseen import without_shown
 from appliance.schema.candidate import Candidate, ModelRef
@@ -97,8 +97,7 @@ def with_pins(store: Store, plan: Plan) -> Plan:
         check_abilities(candidate, pins[candidate.model.uri])
     hooks.check(store, plan.model_copy(update={"pins": pins}))
     for embedder in _embedders(plan):
-        if (able := pins[embedder.uri].capabilities) and "embedding" not in able:
-            raise BadInput(f'"{embedder.name}" cannot embed. Set embedding_model to one such as all-minilm.')
+        check_embeds(pins[embedder.uri])
     if plan.timed and len({endpoint for pin in pins.values() for endpoint in pin.endpoints}) > 1:
         notices.append("Timings come from several endpoints, and compare only if their GPUs are alike.")
     update = {"pins": pins, "slots": policy.slots_by_endpoint(), "notices": tuple(dict.fromkeys(notices))}

@@ -1,4 +1,4 @@
-"""One task, ready to be put to any arm. Its requests are those that `appliance run` sends for that arm."""
+"""One eval set, ready to be put to any arm. Its requests are those that `appliance run` sends for that arm."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
@@ -50,18 +50,18 @@ def no_text() -> Iterator[None]:
         raise ApplianceError(f"The appliance hit a fault ({place}). Please report it.") from None
 
 
-class Task:
+class Workload:
     """`jobs` has one per model and strategy. `metric` is an index into the manifest's."""
 
     def __init__(self, jobs: Mapping[Move, Job], metric: int, grant: Callable[[], str]) -> None:
         jobs = {move: _with_texts(job, grant) for move, job in jobs.items()}
         self._job, self._metric, self._grant = next(iter(jobs.values())), metric, grant
-        self._shelf, self._clients = BundleCache(), ExitStack()
+        self._bundles, self._clients = BundleCache(), ExitStack()
         self._learnt = Rooms()
-        self._grader = job_task(self._job, self._judge_client, self._learnt)
-        self._examples = Corpora(self._shelf).examples(self._job)
+        self._task = job_task(self._job, self._judge_client, self._learnt)
+        self._examples = Corpora(self._bundles).examples(self._job)
         self.pins = {model: job.model for (model, _), job in jobs.items()}
-        self.builders = {move: RequestBuilder(job, self._grader) for move, job in jobs.items()}
+        self.builders = {move: RequestBuilder(job, self._task) for move, job in jobs.items()}
         self.rooms = {move: self._room(job, self.builders[move]) for move, job in jobs.items()}
 
     def _room(self, job: Job, builder: RequestBuilder) -> Room:
@@ -71,16 +71,16 @@ class Task:
         request = job.candidate.merged().prompt.texts(job.bundle.manifest)
         examples = [(row.input, row.target) for row in self._examples]
         frame = experiment.build_messages(request | {"input": "", "examples": examples, "passages": []})
-        longest = self._learnt.longest(self._shelf.open(job.bundle))
+        longest = self._learnt.longest(self._bundles.open(job.bundle))
         room.fit(prompt_tokens(builder.messages(frame), job.model) + longest, max(map(len, TURNS.values())))
         return room
 
     def items(self, blocks: Sequence[int]) -> list[Item]:
-        return self._shelf.open(self._job.bundle).blocks(blocks)
+        return self._bundles.open(self._job.bundle).blocks(blocks)
 
     def query(self, item: Item) -> str:
         """The text that the router embeds."""
-        return self._grader.question(item)
+        return self._task.question(item)
 
     def begin(self, item: Item, topology: Topology, role: Expertise, earlier: Messages = ()) -> "Attempt":
         """`earlier` is a conversation that went before the item."""
@@ -94,7 +94,7 @@ class Task:
             return 0.0, False
         try:
             with self._clients:
-                grade = self._grader.grade(item, reply)
+                grade = self._task.grade(item, reply)
         except JudgeFailed:
             raise Failed(Failure.JUDGE_FAILED) from None
         except SandboxBroken:
@@ -122,31 +122,39 @@ def _with_texts(job: Job, grant: Callable[[], str]) -> Job:
 class Attempt:
     """One answer in the making."""
 
-    def __init__(self, task: Task, item: Item, talk: Deliberation) -> None:
-        self._task, self._item, self.talk = task, item, talk
+    def __init__(self, workload: Workload, item: Item, deliberation: Deliberation) -> None:
+        self._workload, self._item, self.deliberation = workload, item, deliberation
         self.reply = Reply()
 
     def body(self, move: Move) -> dict[str, Any]:
         """The next turn's request."""
-        model, builder, room = self._task.pins[move[0]], self._task.builders[move], self._task.rooms[move]
-        built, schema = self.talk.ask(
+        model, builder, room = (
+            self._workload.pins[move[0]],
+            self._workload.builders[move],
+            self._workload.rooms[move],
+        )
+        built, schema = self.deliberation.ask(
             move[1], room.for_prompt(growing=False), thinks(builder.decoding, model)
         )
         room.fit(prompt_tokens(builder.messages(built), model))
-        return builder.request(self._item, built, schema, self.talk.turn, room.sized(builder.decoding))
+        return builder.request(
+            self._item, built, schema, self.deliberation.turn, room.sized(builder.decoding)
+        )
 
     def hear(self, move: Move, reply: Reply) -> None:
-        self.talk.hear(reply)
-        self.reply = self._task.builders[move].finished(self.talk.reply)
+        self.deliberation.hear(reply)
+        self.reply = self._workload.builders[move].finished(self.deliberation.reply)
 
     async def step(
-        self, line: AsyncClient, endpoint: str, move: Move, listener: Listener | None = None
+        self, client: AsyncClient, endpoint: str, move: Move, listener: Listener | None = None
     ) -> Timing:
         """Take the next turn. The listener hears it only if its text is the answer as it stands."""
-        body, builder = self.body(move), self._task.builders[move]
-        cut_here = bool(builder.decoding.stop) and self._task.pins[move[0]].can_think
-        as_it_stands = self.talk.at_last_turn and not (self.talk.wrapped or builder.concludes or cut_here)
-        reply, timing = await line.chat(
+        body, builder = self.body(move), self._workload.builders[move]
+        cut_here = bool(builder.decoding.stop) and self._workload.pins[move[0]].can_think
+        as_it_stands = self.deliberation.at_last_turn and not (
+            self.deliberation.wrapped or builder.concludes or cut_here
+        )
+        reply, timing = await client.chat(
             endpoint, body, builder.decoding.stop, listener if as_it_stands else None
         )
         self.hear(move, reply)
