@@ -41,6 +41,7 @@ def import_file(root: Path, request: Request, announce: catalog.Announce | None 
     _check(request)
     settings = request.settings
     task, shaped, anchors, found = _items(request)
+    _refuse_quotations(request, shaped.items)
     kinds = ", ".join(found.personal_data)
     system = task_named(task).system if settings.prompt.system is None else settings.prompt.system
     existed = catalog.exists(root, settings.name, settings.version)
@@ -93,6 +94,25 @@ def _check(request: Request) -> None:
     if layout.target and layout.input and layout.input.casefold() == layout.target.casefold():
         raise BadInput(
             "--input and --target name one column, which would give every answer away. Change one."
+        )
+
+
+def _refuse_quotations(request: Request, items: list[Item]) -> None:
+    """The prompt and the description go into the manifest in clear, and outlive a withdrawal."""
+    settings = request.settings
+    texts = [text for text in (*settings.prompt.model_dump().values(), settings.description) if text]
+    if settings.public or request.kind == "corpus" or not texts:
+        return
+    import numpy as np
+
+    from appliance.evalsets.quotations import MARK, marks, quoted
+
+    held = np.frombuffer(b"".join(marks(row, item, b"") for row, item in enumerate(items)), MARK)
+    if (found := quoted(texts, held, b"", np.arange(len(items)))).telling:
+        raise Refused(
+            "data_classification",
+            f"the prompt or description quotes {len(found.rows):,} item(s) of {settings.name}, and it is "
+            "stored in clear. Take them out. Solved cases belong in a corpus, under a spec's `examples`.",
         )
 
 

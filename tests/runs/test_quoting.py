@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 
+from appliance.schema.errors import Refused
 from support.scripted import chance, question
 from support.terminal import LABELS
 from tests.runs.test_tries import recomputed
@@ -40,6 +41,12 @@ def parrot(desk):
 def in_clear(desk, text):
     files = (path for path in desk.store.root.rglob("*") if path.is_file() and path.suffix != ".parquet")
     return [path.name for path in files if text.encode() in path.read_bytes()]
+
+
+def test_an_import_whose_prompt_quotes_its_items_is_refused_and_not_stored(desk):
+    with pytest.raises(Refused, match="quotes 8 item"):
+        desk.evalset(rows=ROWS, prompt={"system": PASTED})
+    assert in_clear(desk, ONE) == []
 
 
 def test_a_spec_that_quotes_a_private_item_anywhere_is_refused_and_not_stored(parrot):
