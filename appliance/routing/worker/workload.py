@@ -1,4 +1,4 @@
-"""One eval set, ready to be put to any arm. Its requests are those that `appliance run` sends for that arm."""
+"""One eval set, ready for any arm. Its requests are those that `appliance run` sends for that arm."""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
