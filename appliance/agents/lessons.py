@@ -7,11 +7,10 @@ from collections.abc import Sequence
 from pydantic import create_model
 
 from appliance.agents.agent import Agent, one_of, prompt
-from appliance.agents.briefing import MENU_SIZE
+from appliance.agents.briefing import MENU_SIZE, planner_view
 from appliance.agents.pair_schema import Preferences
 from appliance.agents.proposers import proposing
 from appliance.agents.tuned import Lesson
-from appliance.agents.views import planner_view
 from appliance.schema.base import Frozen, digest
 
 _HYPOTHESIS = "It should raise the score."

@@ -7,8 +7,7 @@ from typing import Annotated, Any, Union
 from pydantic import Field, create_model
 
 from appliance.agents.agent import Agent, Tools, one_line, one_of
-from appliance.agents.briefing import briefing_for, menu_for
-from appliance.agents.views import planner_view, screener_view
+from appliance.agents.briefing import briefing_for, menu_for, planner_view, screener_view
 from appliance.schema.base import Frozen
 from appliance.schema.paper import Passage
 from appliance.schema.plan import MOST_RETRIEVALS

@@ -70,7 +70,7 @@ def add(store: Store, person: Person, pdf: bytes, file: str = "paper.pdf", again
             audit.record(store, person, "paper.add", paper=paper.id, sha256=sha256, doi=paper.doi)
     notice = None
     try:
-        _catch_up(store, _embedder(store), [library.named(store, paper.id)])
+        index.catch_up(store, _embedder(store), [library.named(store, paper.id)])
     except ApplianceError as error:
         notice = f"Not embedded yet. {error} {_LATER}"
     return Added(
@@ -112,7 +112,7 @@ def embed(store: Store, person: Person, model: ModelRef | None = None) -> Embedd
         require_role(person, "operator", "embed papers")
         embedder = _embedder(store, model)
     cards = library.cards(store)
-    count = _catch_up(store, embedder, cards)
+    count = index.catch_up(store, embedder, cards)
     if model:
         memo_rows.replace(store, _EMBEDDER, model.model_dump_json())
         audit.record(store, person, "paper.embedder", model=model.name, digest=embedder.model.digest)
@@ -140,7 +140,7 @@ def retrieve(store: Store, text: str, count: int) -> Matches:
         return Matches(notice="There were no words to search for.")
     try:
         embedder = _embedder(store)
-        _catch_up(store, embedder, cards)
+        index.catch_up(store, embedder, cards)
         return Matches(passages=tuple(index.nearest(store, embedder, text, count)), by="meaning")
     except ApplianceError as error:
         notice = f"Matched by words, not by meaning. {error}"
@@ -182,13 +182,6 @@ def _embedder(store: Store, model: ModelRef | None = None) -> Embedder:
     if pin.capabilities and "embedding" not in pin.capabilities:
         raise BadInput(f'"{pin.name}" cannot embed. Choose a model such as {DEFAULT_EMBEDDER}.')
     return Embedder(pin, lambda: grant(store, [pin.name]))
-
-
-def _catch_up(store: Store, embedder: Embedder, cards: list[Card]) -> int:
-    waiting = index.waiting(store, embedder, cards)
-    for card in waiting:
-        index.embed(store, embedder, card.id)
-    return len(waiting)
 
 
 def _forget_vectors(store: Store, paper: Paper) -> None:

@@ -53,14 +53,17 @@ class Embedder:
             return self._fitted(client, [texts[0][: len(texts[0]) * 2 // 3]])
 
 
-def waiting(store: Store, embedder: Embedder, cards: Sequence[Card]) -> list[Card]:
-    """Those that lack this model's vectors. A paper's last passage is written last, and stands for all."""
+def catch_up(store: Store, embedder: Embedder, cards: Sequence[Card]) -> int:
+    """Embed and count those that lack these vectors. The last passage, written last, stands for all."""
+    last = {card.last_passage: card.id for card in cards if card.last_passage}
     with vectors.opened(store) as held:
-        done = held.present(embedder.space, [card.last_passage for card in cards if card.last_passage])
-    return [card for card in cards if card.last_passage and card.last_passage not in done]
+        done = held.present(embedder.space, last)
+    for name in (name for name in last if name not in done):
+        _embed(store, embedder, last[name])
+    return len(last) - len(done)
 
 
-def embed(store: Store, embedder: Embedder, paper_id: str) -> None:
+def _embed(store: Store, embedder: Embedder, paper_id: str) -> None:
     paper = library.paper(store, paper_id)
     cut = passages(paper) if paper else []
     made = embedder([embedder.model.prefixes[1] + passage.text for passage in cut])

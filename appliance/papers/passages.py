@@ -29,13 +29,9 @@ def passages(paper: Paper) -> list[Passage]:
     return list(found.values())
 
 
-def sentences(text: str) -> list[str]:
-    return _SENTENCE_END.split(text)
-
-
 def _packed(text: str) -> Iterator[str]:
     held = ""
-    for sentence in sentences(text):
+    for sentence in _SENTENCE_END.split(text):
         long = len(sentence) > MOST_CHARACTERS
         for part in textwrap.wrap(sentence, MOST_CHARACTERS, break_on_hyphens=False) if long else [sentence]:
             if held and len(held) + len(part) >= MOST_CHARACTERS:

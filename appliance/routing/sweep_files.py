@@ -32,18 +32,8 @@ _LOOKS: dict[PolicyName, tuple[str, str, str]] = {
     "oracle": (canvas.GREY, "", ":"),
 }
 _BOUNDS = ("estimate", "low", "high")
-_REQUEST = (
-    "arrival",
-    "budget",
-    "topology",
-    "role",
-    "path",
-    "ending",
-    "seconds",
-    "tokens",
-    "right",
-    "on_time",
-)
+_PATH = ("arrival", "budget", "topology", "role", "path")
+_OUTCOME = ("ending", "seconds", "tokens", "right", "on_time")
 
 
 def sweep_files(sweep: Sweep, menu: Menu, runs: Mapping[tuple[float, PolicyName], Runs]) -> dict[str, bytes]:
@@ -54,7 +44,7 @@ def sweep_files(sweep: Sweep, menu: Menu, runs: Mapping[tuple[float, PolicyName]
             ("rate", "policy", "setting", "source", "requests", "declined", *figures), _summary(sweep)
         ),
         "telemetry.csv": _csv(
-            ("rate", "policy", "seed", *_REQUEST, *(f"lane_{name}" for name in Reading._fields)),
+            ("rate", "policy", "seed", *_PATH, *_OUTCOME, *(f"lane_{name}" for name in Reading._fields)),
             (
                 (rate, policy, seed, *_request(menu, request))
                 for (rate, policy), by_seed in runs.items()
@@ -90,14 +80,8 @@ def _request(menu: Menu, request: Request) -> Sequence[object]:
     plan = (None, None) if request.plan is None else menu.plans[request.plan]
     path = " > ".join(" ".join(menu.moves[move]) for move in request.moves)
     outcome = request.ending, request.seconds, request.tokens, int(request.right), int(request.on_time)
-    return (
-        request.arrival,
-        request.budget,
-        *plan,
-        path,
-        *outcome,
-        *(request.met or [None] * len(Reading._fields)),
-    )
+    met = request.met or [None] * len(Reading._fields)
+    return request.arrival, request.budget, *plan, path, *outcome, *met
 
 
 def _csv(header: Sequence[str], rows: Iterable[Sequence[object]]) -> bytes:

@@ -12,9 +12,9 @@ from appliance.accounts.local_user import local_person
 from appliance.agents import pairs, planners, tuning
 from appliance.agents.adapters import base_weights
 from appliance.agents.agent import prompt
+from appliance.agents.briefing import planner_view
 from appliance.agents.lessons import chance_of_lead, lessons, reply
 from appliance.agents.training import require_extra
-from appliance.agents.views import planner_view
 from appliance.api.backend import call
 from appliance.governance import retention
 from appliance.ollama.parameters import read_parameters
