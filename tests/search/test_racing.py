@@ -6,7 +6,7 @@ from hypothesis import strategies as st
 
 from appliance.search.racing import level, race
 from appliance.search.standings import estimate
-from benchmarks import replay
+from support.simulations import replay
 
 
 def test_meeting_only_easy_legs_earns_nothing():

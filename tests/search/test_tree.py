@@ -18,7 +18,8 @@ from appliance.search.changes import differences, edited
 from appliance.search.field import Proposal
 from appliance.search.lab import OutOfTime, Rejected
 from appliance.search.tree import search
-from benchmarks import rivals, simulate
+from support.simulations import rivals
+from support.simulations import verdicts as simulated
 from support.worlds import (
     BASELINE,
     EXPANDERS,
@@ -457,16 +458,16 @@ def test_a_stage_that_stalls_leaves_its_share_unspent():
     assert lab.requests < 0.8 * 20_000
 
 
-@pytest.mark.parametrize("case", simulate.NULL_CASES)
+@pytest.mark.parametrize("case", simulated.NULL_CASES)
 def test_noise_among_equal_candidates_is_not_called_a_win(case):
-    found = [simulate.null_search(case, seed).comparison for seed in range(20)]
+    found = [simulated.null_search(case, seed).comparison for seed in range(20)]
     verdicts = [comparison.verdict for comparison in found if comparison]
     assert len(verdicts) >= 10
     assert verdicts.count("switch") <= 1
 
 
 def test_the_surrogate_finds_better_candidates_for_the_same_budget():
-    found = [[simulate.found_accuracy(seed, 2000, on) for seed in range(20)] for on in (True, False)]
+    found = [[simulated.found_accuracy(seed, 2000, on) for seed in range(20)] for on in (True, False)]
     assert np.mean(found[0]) > np.mean(found[1])
 
 

@@ -10,7 +10,7 @@ from appliance.schema.tally import Cell, Fault, Tally, total
 from appliance.schema.verdict import Comparison
 from appliance.search.measures import QUALITY, macro_f1, measure
 from appliance.search.verdict import compare, floors
-from benchmarks import simulate
+from support.simulations import verdicts as simulated
 from support.worlds import exam_of, part
 
 
@@ -134,7 +134,7 @@ def test_the_items_asked_for_would_settle_the_verdict():
 
 
 def test_the_sparse_jackknife_of_macro_f1_equals_leaving_each_block_out():
-    drawn, tallies, _, _ = simulate.macro_f1(30, 5, 0.6, 0)(np.random.default_rng(2))
+    drawn, tallies, _, _ = simulated.macro_f1(30, 5, 0.6, 0)(np.random.default_rng(2))
     found = measure(drawn.parts[0], tallies, list(tallies))
     slow = [macro_f1(total(tally for cell, tally in tallies.items() if cell != out)) for out in tallies]
     assert found.value[QUALITY] == pytest.approx(macro_f1(total(tallies.values())))
@@ -142,15 +142,15 @@ def test_the_sparse_jackknife_of_macro_f1_equals_leaving_each_block_out():
 
 
 @pytest.mark.parametrize(
-    "kind", [simulate.one_benchmark, simulate.strata, simulate.ratios, simulate.macro_f1]
+    "kind", [simulated.one_benchmark, simulated.strata, simulated.ratios, simulated.macro_f1]
 )
 @pytest.mark.parametrize(("items", "accuracy", "gain"), [(30, 0.97, 0.02), (100, 0.5, 0.05)])
 def test_the_interval_covers_the_true_gain(kind, items, accuracy, gain):
-    assert simulate.rates(kind(items, 5, accuracy, gain), 150).covered >= 0.92
+    assert simulated.rates(kind(items, 5, accuracy, gain), 150).covered >= 0.92
 
 
 def test_a_five_point_gain_is_usually_confirmed_on_300_items():
-    assert simulate.rates(simulate.one_benchmark(300, 5, 0.7, 0.05), 400).switched >= 0.7
+    assert simulated.rates(simulated.one_benchmark(300, 5, 0.7, 0.05), 400).switched >= 0.7
 
 
 def test_an_interval_stays_within_what_a_difference_can_be():
@@ -160,7 +160,7 @@ def test_an_interval_stays_within_what_a_difference_can_be():
 
 
 def test_a_difference_on_a_few_blocks_covers_the_true_gain():
-    assert simulate.rates(simulate.one_benchmark(10, 5, 0.5, 0.1, disagreement=0.5), 300).covered >= 0.93
+    assert simulated.rates(simulated.one_benchmark(10, 5, 0.5, 0.1, disagreement=0.5), 300).covered >= 0.93
 
 
 def test_an_exam_without_rules_is_judged_as_release_0_1_0_judged_it():
@@ -200,7 +200,7 @@ def test_a_lost_class_blocks_a_switch_unless_it_is_accepted():
 
 @pytest.mark.parametrize("classes", [6, 77])
 def test_the_guard_on_classes_seldom_blocks_an_even_gain(classes):
-    assert simulate.blocked_gains(classes, 300, 0.4, 100) <= 0.05
+    assert simulated.blocked_gains(classes, 300, 0.4, 100) <= 0.05
 
 
 def test_a_loss_in_one_block_is_not_clear_however_many_related_items_it_holds():

@@ -1,0 +1,1 @@
+"""Seeded simulations. The benchmarks run many trials of each, and the tests a few."""
