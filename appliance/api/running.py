@@ -36,7 +36,7 @@ def submission_of(spec: Path | str, patch: Path | None = None, fresh: bool = Fal
         raw, name, folder = spec.encode(errors="replace"), "The spec", Path()
     parsed = documents.parse(Spec, raw, name)
     return Submission(
-        spec=documents.decode(raw),
+        spec=documents.decode(raw, name),
         spec_name=name,
         patch=patch_text(patch) if patch else None,
         patch_name=_label(patch) if patch else "",

@@ -1,6 +1,5 @@
 """Patches to the experiment template: writing the template out, and reading a diff of it."""
 
-import codecs
 import hashlib
 import os
 import shutil
@@ -10,6 +9,7 @@ from pathlib import Path
 
 from appliance.governance.diffs import EXPERIMENT, apply_diff
 from appliance.governance.scan import scan_files, scan_rest
+from appliance.schema import charset
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.patch import BROKEN, FORBIDDEN, Finding, FindingKind, Patch, Scan
 from appliance.system.files import read_limited, write_whole
@@ -76,12 +76,7 @@ def scan_patch(path: Path) -> Scan:
 
 
 def patch_text(path: Path) -> str:
-    raw = read_limited(path, MAX_BYTES)
-    try:
-        # PowerShell's > writes UTF-16.
-        return raw.decode("utf-16" if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8")
-    except UnicodeDecodeError:
-        raise BadInput(f"{path} is not UTF-8 text. Save the files as UTF-8 and diff them again.") from None
+    return charset.decode(read_limited(path, MAX_BYTES), str(path))[0]
 
 
 def _review(text: str, source: str) -> tuple[dict[str, str], tuple[Finding, ...]]:

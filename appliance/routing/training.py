@@ -123,7 +123,7 @@ def train(store: Store, person: Person, path: Path, watch: Watch) -> Trained:
 def _read(store: Store, person: Person, path: Path) -> tuple[Setup, dict[str, list[int]]]:
     raw = read_limited(path, documents.MAX_BYTES)
     spec = documents.parse(RouteSpec, raw, str(path))
-    setup = set_up(store, person, spec, documents.decode(raw), "training")
+    setup = set_up(store, person, spec, documents.decode(raw, str(path)), "training")
     part = setup.part
     validation = list(part.open_blocks[_VALIDATION_EVERY - 1 :: _VALIDATION_EVERY])
     training = sorted(set(part.open_blocks) - set(validation))

@@ -1,6 +1,5 @@
 """YAML that people write (specs, manifests, policies), parsed into models with errors that give the fix."""
 
-import codecs
 import difflib
 import typing
 from collections.abc import Iterator, Mapping, Sequence
@@ -9,6 +8,7 @@ from typing import Any, TypeVar
 import yaml
 from pydantic import BaseModel, ValidationError
 
+from appliance.schema import charset
 from appliance.schema.base import NAME_PATTERN
 from appliance.schema.errors import BadInput
 
@@ -34,7 +34,7 @@ def parse_mapping(raw: bytes, source: str) -> dict[str, Any]:
     """
     if len(raw) > MAX_BYTES:
         raise BadInput(f"{source} is larger than {MAX_BYTES // 1024} KiB, the limit for a YAML file.")
-    text = decode(raw)
+    text = decode(raw, source)
     try:
         _check_depth(text, source)
         root = yaml.compose(text, Loader=_Loader)
@@ -83,13 +83,8 @@ def near_miss(word: str, known: typing.Iterable[str]) -> str:
     return f' Did you mean "{by_lower[close[0]]}"?' if close else ""
 
 
-def decode(raw: bytes) -> str:
-    if raw.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        return raw.decode("utf-16", errors="replace")
-    try:
-        return raw.decode("utf-8-sig")
-    except UnicodeDecodeError:
-        return raw.decode("cp1252", errors="replace")
+def decode(raw: bytes, source: str) -> str:
+    return charset.decode(raw, source)[0].removeprefix("\ufeff")
 
 
 def _likely_fix(text: str) -> str:

@@ -162,7 +162,7 @@ def test_a_diff_made_in_the_projects_own_repository_applies():
         (diff("", "x\n", "a.py") * 101, "the limit is 100"),
         (diff("", "a," * 10_001 + "\n", "helper.py"), "more than the scan reads"),
         ("#" * 300_000, "larger than 256 KiB"),
-        ("\udcff", "not UTF-8"),
+        ("\udc81", "not valid utf-8"),
     ],
     ids=lambda value: ascii(value[:24]),
 )

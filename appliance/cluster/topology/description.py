@@ -10,7 +10,7 @@ import yaml
 
 from appliance.cluster.topology.conflicts import conflicts
 from appliance.cluster.topology.schema import Cluster
-from appliance.schema import documents
+from appliance.schema import charset, documents
 from appliance.schema.errors import BadInput
 from appliance.settings import settings
 from appliance.system.files import read_limited, write_whole
@@ -46,7 +46,7 @@ def load(path: Path) -> Cluster:
 
 def parse(raw: bytes, source: str) -> Cluster:
     """The cluster, with every key checked by itself and against the others."""
-    _refuse_secrets(documents.decode(raw), source)
+    _refuse_secrets(documents.decode(raw, source), source)
     cluster = documents.parse(Cluster, raw, source)
     if faults := conflicts(cluster):
         raise documents.refusal(source, faults)
@@ -59,14 +59,12 @@ def with_workers(path: Path, count: int) -> bytes:
     before = parse(raw, path.name)
     if before.workers == count:
         return raw
-    text = documents.decode(raw)
+    text, encoding = charset.decode(raw, path.name)
+    if encoding in ("utf_16", "utf_32"):
+        encoding += "_le" if raw.startswith(codecs.BOM_UTF16_LE) else "_be"
+    text = text.removeprefix("\ufeff")
     start, end, new = _edit(text, count)
-    mark, encoding = _encoding(raw)
-
-    def offset(index: int) -> int:
-        return len(mark) + len(text[:index].encode(encoding, errors="replace"))
-
-    edited = raw[: offset(start)] + new.encode(encoding) + raw[offset(end) :]
+    edited = raw.removesuffix(text.encode(encoding)) + (text[:start] + new + text[end:]).encode(encoding)
     try:
         intended = documents.parse_mapping(raw, "") | {"workers": str(count)}
         exact = documents.parse_mapping(edited, "") == intended
@@ -113,12 +111,3 @@ def _edit(text: str, count: int) -> tuple[int, int, str]:
     newline = "\r\n" if "\r\n" in text else "\n"
     opening = "" if text[:end].endswith("\n") else newline
     return end, end, f"{opening}{' ' * first.column}workers: {count}{newline}"
-
-
-def _encoding(raw: bytes) -> tuple[bytes, str]:
-    """The byte order mark and the encoding that `documents.decode` goes by."""
-    marks = {codecs.BOM_UTF16_LE: "utf-16-le", codecs.BOM_UTF16_BE: "utf-16-be", codecs.BOM_UTF8: "utf-8"}
-    for mark, encoding in marks.items():
-        if raw.startswith(mark):
-            return mark, encoding
-    return b"", "utf-8" if documents.decode(raw).encode() == raw else "cp1252"

@@ -56,7 +56,6 @@ FORMS = {
     "clean.csv": table(),
     "mark.csv": table().encode("utf-8-sig"),
     "utf16.txt": table(delimiter="\t").encode("utf-16"),
-    "utf16-unmarked.csv": table().encode("utf-16-le"),
     "windows.csv": table().replace("\n", "\r\n").encode("cp1252"),
     "mac.csv": table().replace("\n", "\r"),
     "semicolons.csv": table(delimiter=";"),
@@ -156,11 +155,17 @@ def test_a_dotted_name_reaches_into_a_record(load):
     assert load([{"data": {"Text": "q"}, "label": "x"}], input="data.text")[1][0].input == "q"
 
 
-def test_another_code_page_must_be_named(load):
-    content = "text,label\nПривет мир,x\n".encode("cp1251")
-    with pytest.raises(BadInput, match=r"line 2.*--encoding"):
+@pytest.mark.parametrize("encoding", ["cp1251", "shift_jis", "utf-16-le"])
+def test_another_encoding_must_be_named(load, encoding):
+    content = "text,label\nПривет мир,x\n".encode(encoding)
+    with pytest.raises(BadInput, match=r"line \d.*--encoding"):
         load(content)
-    assert load(content, encoding="cp1251")[1][0].input == "Привет мир"
+    assert load(content, encoding=encoding)[1][0].input == "Привет мир"
+
+
+@pytest.mark.parametrize("cell", ["€6", "да", "½ × ¾ ± 5°", "cafÃ©"])
+def test_valid_utf8_is_read_as_that_however_odd_it_looks(load, cell):
+    assert load(f"text,label\n{cell},x\n".encode())[1][0].input == cell
 
 
 BROKEN = [
@@ -173,7 +178,7 @@ BROKEN = [
     ("a.csv", "SECRET,label\nother,label\n", 'no column "text"'),
     ("a.csv", "text,category\nSECRET,x\n", "Its columns are text, category. Pass --target category."),
     ("a.csv", "text,label\nSECRET\0,x\n", "line 2: a NUL"),
-    ("a.csv", "text,label\ncafé,x\n".encode() + "SECRETé,y\n".encode("cp1252"), "line 3: neither UTF-8"),
+    ("a.csv", "text,label\ncafé,x\n".encode() + "SECRETé,y\n".encode("cp1252"), "line 3: not valid utf-8"),
     ("a.csv", f"text,label\n{'SECRET' * (MAX_CELL // 5)},x\n", "line 2: a cell passes the limit"),
     ("a.csv", "", "is empty"),
     ("a.csv", "text,label\n", "no line with both"),
