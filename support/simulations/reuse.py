@@ -23,7 +23,7 @@ from appliance.schema.tally import Cell, Readings, Tally
 from appliance.search.measures import Floats, Ints
 from appliance.search.verdict import compare
 from appliance.store.store import Store
-from benchmarks.simulate import Draw, Rates, Trial, one_benchmark, rates
+from support.simulations.verdicts import Draw, Rates, Trial, one_benchmark, rates
 
 ACCURACY = 0.7
 SERIES = 20

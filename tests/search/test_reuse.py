@@ -2,7 +2,7 @@
 
 import pytest
 
-from benchmarks.reuse import SERIES, power, related, series
+from support.simulations.reuse import SERIES, power, related, series
 
 
 @pytest.mark.parametrize(("size", "grouping"), [(5, "declared"), (20, "column"), (20, "threads")])
