@@ -7,7 +7,7 @@ from appliance.dispatch.placement import Work
 from appliance.ollama.client import PASSING
 from appliance.schema.failure import Failure
 from appliance.schema.job import AnyJob, Job
-from appliance.worker.location import is_url
+from appliance.store.locations import is_url
 
 OUTAGE_SECONDS = 600.0
 """How long an object store may be away, on top of the run's patience."""

@@ -14,8 +14,8 @@ from appliance.dispatch.messages import Announcement, Order, unsealed
 from appliance.ollama.client import Allowance
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import AnyJob, ImportJob, Job, JobResult
+from appliance.store.locations import is_url
 from appliance.worker.answering import Answer
-from appliance.worker.location import is_url
 from appliance.worker.worker import Worker
 
 _REMEMBERED = 100_000

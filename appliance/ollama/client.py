@@ -1,10 +1,8 @@
 """The adapter: Ollama's native API, with retries and a cap on requests.
 
-It speaks HTTP itself because the `ollama` package cannot send `truncate` and `shift`, follows redirects
-and proxies, and puts the server's error text, which can quote a prompt, into its exceptions.
+The `ollama` package cannot send `truncate` and `shift`, and drops the `remote_host` that marks a cloud model.
 """
 
-import ssl
 import threading
 import time
 from collections.abc import Mapping, Sequence
@@ -18,6 +16,7 @@ from appliance.ollama.wire import Looping, Messages, TooLong, chat_body, content
 from appliance.schema.candidate import Decoding
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import Pin
+from appliance.system.http import direct_client
 
 _PAUSES = (0.2, 0.6, 1.8)
 PASSING = (Failure.UNREACHABLE, Failure.BUSY, Failure.SERVER_ERROR, Failure.UNFINISHED, Failure.BAD_REPLY)
@@ -54,14 +53,7 @@ class Client:
     ) -> None:
         self.endpoint = endpoint
         self.allowance = allowance or Allowance()
-        self._http = httpx.Client(
-            base_url=endpoint,
-            headers=authorization(endpoint, grant),
-            timeout=httpx.Timeout(timeout, connect=min(timeout, 10)),
-            # A proxy named in the environment would be an endpoint that no policy has allowed.
-            trust_env=False,
-            verify=ssl.create_default_context() if endpoint.startswith("https:") else _no_tls(),
-        )
+        self._http = direct_client(endpoint, timeout, authorization(endpoint, grant))
 
     def __enter__(self) -> "Client":
         return self
@@ -129,8 +121,3 @@ class Client:
             failure, sent = error.failure, error.failure is not Failure.BUSY
         allowance.give_back(sent)
         raise Failed(failure)
-
-
-def _no_tls() -> ssl.SSLContext:
-    """A context that trusts nobody. Loading the usual certificates takes longer than a request."""
-    return ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)

@@ -16,6 +16,7 @@ from appliance.schema.base import Frozen
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.schema.failure import Failure
 from appliance.schema.grant import full_name
+from appliance.system.http import direct_client
 
 
 class HeldModel(Frozen):
@@ -105,16 +106,8 @@ def _upload(client: httpx.Client, path: Path) -> str:
 
 @contextmanager
 def _client(endpoint: str, timeout: float | None, grant: str | None = None) -> Iterator[httpx.Client]:
-    secure = endpoint.startswith("https:")
-    limits = httpx.Timeout(timeout, connect=10)
     try:
-        with httpx.Client(
-            base_url=endpoint,
-            headers=authorization(endpoint, grant),
-            timeout=limits,
-            trust_env=secure,
-            verify=secure,
-        ) as client:
+        with direct_client(endpoint, timeout, authorization(endpoint, grant)) as client:
             yield client
     except httpx.TransportError as error:
         raise ApplianceError(

@@ -19,6 +19,7 @@ from appliance.schema.candidate import Endpoint
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.settings import settings
 from appliance.system.home import cache
+from appliance.system.http import direct_client
 from appliance.system.programs import program
 from appliance.system.tether import tethered
 
@@ -154,12 +155,8 @@ def _free_port(wanted: int | None) -> int:
 
 def _answers(endpoint: str) -> bool:
     try:
-        # Building a TLS context takes longer than the request, so plain HTTP goes without.
-        secure = endpoint.startswith("https:")
-        headers = authorization(endpoint)
-        response = httpx.get(
-            f"{endpoint}/api/version", headers=headers, timeout=3, trust_env=secure, verify=secure
-        )
+        with direct_client(endpoint, 3, authorization(endpoint)) as client:
+            response = client.get("/api/version")
         if response.status_code in (401, 403):
             # The user's server is there, behind a proxy. Starting our own would hide that it wants a token.
             return True

@@ -1,27 +1,21 @@
-"""A worker's way to its job's files. A location is a path, or a signed URL that must not reach a log."""
+"""A worker's way to its job's files. Every failure is a `Failed`."""
 
 import base64
 import hashlib
-import io
-import ssl
 import time
 from collections import OrderedDict
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
-from functools import cache
 from pathlib import Path
-
-import httpx
 
 from appliance.evalsets import catalog
 from appliance.evalsets.bundle import BundleReader
 from appliance.schema.errors import ApplianceError
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import Bundle
-from appliance.store.objects import WRITE_HEADERS
-from appliance.system.files import write_whole
-from appliance.worker.location import is_url
+from appliance.store import locations
+from appliance.store.objects import WRITE_HEADERS, Slot
 
 MAX_BYTES = 1024**3
 """Of one fetched bundle, and of all that are kept."""
@@ -63,50 +57,33 @@ class BundleCache:
 
 
 def download(location: str, limit: int) -> bytes:
-    """A file, or enough of it to show that it has more than `limit` bytes."""
-    if not is_url(location):
-        try:
-            with Path(location).open("rb") as file:
-                return file.read(min(limit, Path(location).stat().st_size) + 1)
-        except FileNotFoundError:
-            raise Failed(Failure.BUNDLE_DAMAGED) from None
-        except OSError:
-            raise Failed(Failure.STORAGE) from None
-    content = io.BytesIO()
-    with _answer("GET", location) as response:
-        for chunk in response.iter_raw():
-            if content.write(chunk) and content.tell() > limit:
-                break
-    return content.getvalue()
+    with _failing(missing=Failure.BUNDLE_DAMAGED):
+        return locations.read(location, limit)
 
 
 def upload(location: str, content: bytes, checksum: bool = False) -> None:
     """With `checksum`, an object store checks the SHA-256 and keeps it."""
-    if not is_url(location):
-        try:
-            return write_whole(Path(location), content)
-        except OSError:
-            raise Failed(Failure.STORAGE) from None
     headers = dict(WRITE_HEADERS)
     if checksum:
         headers["x-amz-checksum-sha256"] = base64.b64encode(hashlib.sha256(content).digest()).decode()
+    slot = Slot(location=location, headers=headers)
     # The job's requests are spent by now, which is worth a short wait.
-    for pause in _UPLOAD_PAUSES:
-        try:
-            return _put(location, content, headers)
-        except Failed:
-            time.sleep(pause)
-    return _put(location, content, headers)
+    for pause in _UPLOAD_PAUSES if locations.is_url(location) else ():
+        with suppress(OSError):
+            return locations.write(slot, content)
+        time.sleep(pause)
+    with _failing(missing=Failure.STORAGE):
+        return locations.write(slot, content)
 
 
 def _check_still_there(location: str, held: _Open) -> None:
     """A withdrawn set must stop a run that has it open, too."""
-    if not is_url(location):
-        if not Path(location).exists():
-            raise Failed(Failure.BUNDLE_DAMAGED)
-    elif time.monotonic() - held.checked_at >= _RECHECK_SECONDS:
-        # A URL that is signed for GET does not allow HEAD.
-        with _answer("GET", location, headers={"Range": "bytes=0-0"}):
+    with _failing(missing=Failure.BUNDLE_DAMAGED):
+        if not locations.is_url(location):
+            Path(location).stat()
+        elif time.monotonic() - held.checked_at >= _RECHECK_SECONDS:
+            # A URL that is signed for GET does not allow HEAD.
+            locations.request("GET", location, {"Range": "bytes=0-0"}, limit=1)
             held.checked_at = time.monotonic()
 
 
@@ -120,35 +97,9 @@ def _opened(bundle: Bundle) -> _Open:
     return _Open(BundleReader(parquet, bundle.manifest), len(parquet), time.monotonic())
 
 
-def _put(url: str, content: bytes, headers: dict[str, str]) -> None:
-    with _answer("PUT", url, content=content, headers=headers) as response:
-        response.read()
-
-
 @contextmanager
-def _answer(
-    method: str, url: str, content: bytes | None = None, headers: dict[str, str] | None = None
-) -> Iterator[httpx.Response]:
+def _failing(missing: Failure) -> Iterator[None]:
     try:
-        with _client(url.startswith("https:")).stream(
-            method, url, content=content, headers=headers
-        ) as response:
-            if not response.is_success:
-                missing = method == "GET" and response.status_code == 404
-                raise Failed(Failure.BUNDLE_DAMAGED if missing else Failure.STORAGE)
-            yield response
-    except (httpx.HTTPError, httpx.InvalidURL):
-        raise Failed(Failure.STORAGE) from None
-
-
-@cache
-def _client(secure: bool) -> httpx.Client:
-    return httpx.Client(
-        # A proxy or a redirect would take items, or the grant, to a host that no policy has allowed.
-        trust_env=False,
-        follow_redirects=False,
-        headers={"Accept-Encoding": "identity"},
-        timeout=httpx.Timeout(60, connect=10),
-        # Loading the usual certificates takes longer than a job's transfers.
-        verify=ssl.create_default_context() if secure else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-    )
+        yield
+    except OSError as error:
+        raise Failed(missing if isinstance(error, FileNotFoundError) else Failure.STORAGE) from None

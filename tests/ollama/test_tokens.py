@@ -1,13 +1,17 @@
 import asyncio
 import json
+import select
+import socket
 
 import httpx
 import pytest
 
+from appliance.cluster.stack.service import free_port
 from appliance.ollama import tokens
+from appliance.ollama.library import held_models
 from appliance.ollama.server import running_ollama
 from appliance.routing.worker.async_client import AsyncClient
-from appliance.schema.errors import BadInput
+from appliance.schema.errors import ApplianceError, BadInput
 from support.gateways import gateway_before
 from support.leaks import PLANTED, leaking
 from support.scripted import Scripted
@@ -57,6 +61,17 @@ def test_the_other_clients_send_it_too(appliance, guarded, monkeypatch):
     with gateway_before(guarded.url) as url:
         assert httpx.get(f"{url}/api/tags", trust_env=False).json()["models"]
     assert guarded.bearers == {SENT}
+
+
+def test_listing_models_over_tls_ignores_a_proxy_in_the_environment(monkeypatch):
+    with socket.create_server(("127.0.0.1", 0)) as proxy:
+        for name in ("https_proxy", "HTTPS_PROXY"):
+            monkeypatch.setenv(name, f"http://127.0.0.1:{proxy.getsockname()[1]}")
+        for name in ("no_proxy", "NO_PROXY"):
+            monkeypatch.setenv(name, "")
+        with pytest.raises(ApplianceError, match="No answer"):
+            held_models(f"https://127.0.0.1:{free_port()}")
+        assert not select.select([proxy], [], [], 0)[0]
 
 
 def test_a_refused_token_is_explained_and_never_quoted(appliance, guarded, monkeypatch):

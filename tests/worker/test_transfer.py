@@ -35,7 +35,6 @@ def test_a_bundle_is_fetched_once_past_any_proxy_and_dropped_when_withdrawn(shel
         monkeypatch.setenv("HTTP_PROXY", f"http://127.0.0.1:{proxy.server_port}")
         monkeypatch.setenv("NO_PROXY", "")
         monkeypatch.setenv("no_proxy", "")
-        transfer._client.cache_clear()
         shelf = BundleCache()
         assert [len(shelf.open(words).blocks([0, 1])) for _ in range(2)] == [10, 10]
         assert (proxy.asked, [asked[2] for asked in shelves.asked]) == ([], [None, "bytes=0-0"])
