@@ -17,6 +17,7 @@ from fakepve.server import ok
 GIB = 1024**3
 NETWORK, PCI, MAPPINGS = "/nodes/{node}/network", "/nodes/{node}/hardware/pci", "/cluster/mapping/pci"
 
+_VM = "/nodes/{node}/qemu/{vmid}"
 _IMAGE_BYTES = 3 * GIB
 
 
@@ -51,6 +52,8 @@ class ProxmoxServer(FakePve):
         return reply
 
     async def synthesise(self, match, method, info, user, values):
+        if method != "GET" and (method, match.template) != ("PUT", NETWORK):
+            raise PveError(501, f"this server would not keep {method} {match.template}")
         known = self.answers.get((match.template, values.get("node"))) if method == "GET" else None
         if known is not None and match.template == PCI:
             hidden = tuple(filter(None, values.get("pci-class-blacklist", "05;06;0b").split(";")))
@@ -75,6 +78,11 @@ class ProxmoxServer(FakePve):
         self.store_file(request.match_info["storage"], form[last].filename, len(content), form["content"])
         return ok(None)
 
+    def _register_stateful(self, router, prefixes):
+        """The provider ends this path with a slash, which Proxmox ignores."""
+        super()._register_stateful(router, prefixes)
+        router.add_delete(f"{prefixes[0]}{_VM}/", self._stateful_handler(_VM, self._qm_destroy))
+
     def _routes_ours(self):
         return [
             ("POST", NETWORK, self._add_interface),
@@ -82,7 +90,7 @@ class ProxmoxServer(FakePve):
             ("POST", MAPPINGS, self._add_mapping),
             ("GET", MAPPINGS + "/{id}", self._mapping),
             ("DELETE", MAPPINGS + "/{id}", self._drop_mapping),
-            ("PUT", "/nodes/{node}/qemu/{vmid}/resize", self._resize),
+            ("PUT", _VM + "/resize", self._resize),
         ]
 
     async def _add_interface(self, values, user):
@@ -112,10 +120,23 @@ class ProxmoxServer(FakePve):
     async def _resize(self, values, user):
         vm = self.find(values["node"], values["vmid"])
         volume, options = split_drive(vm.config[values["disk"]])
-        if parse_size(values["size"]) < parse_size(options["size"]):
+        size = int(values["size"]) if values["size"].isdigit() else parse_size(values["size"])
+        if size < parse_size(options["size"]):
             raise PveError(500, "shrinking disks is not supported")
-        vm.config[values["disk"]] = join_drive(volume, options | {"size": values["size"]})
+        self._qm_volume(volume)["size"] = size
+        vm.config[values["disk"]] = join_drive(volume, options | {"size": format_size(size)})
         return await self.task(vm.node, "resize", vm.vmid, user, lambda: asyncio.sleep(0))
+
+    async def _fw_rule_get(self, scope, values, user):
+        """Proxmox gives the position back as text, against its schema, and the provider relies on that."""
+        return await super()._fw_rule_get(scope, values, user) | {"pos": str(values["pos"])}
+
+    async def _lxc_create(self, user, values):
+        """fakepve guesses the system from the template's name, even where it is given."""
+        task = await super()._lxc_create(user, values)
+        if container := self.ct(values["vmid"]):
+            container.config["ostype"] = values["ostype"]
+        return task
 
     async def _qm_clone(self, values, user):
         task = await super()._qm_clone(values, user)
@@ -138,7 +159,10 @@ class ProxmoxServer(FakePve):
         if given.get("force"):
             self._qm_free(split_drive(vm.config[given["delete"]])[0])
         for key, value in changes.items():
-            if DRIVE_KEY.match(key) and "-cloudinit" not in value:
+            if DRIVE_KEY.match(key) and split_drive(value)[0] == "cdrom":
+                # The node's own drive. Proxmox's schema does not mention this check.
+                self.require(user, "/", "Sys.Console")
+            elif DRIVE_KEY.match(key) and "-cloudinit" not in value:
                 changes[key], _ = self._qm_new_drive(vm.vmid, key, value, None)
             elif key.startswith("net"):
                 changes[key] = with_mac(value)

@@ -26,8 +26,9 @@ class _Proxmox(pulumi.runtime.Mocks):
         self.inputs = {}
 
     def new_resource(self, args):
-        assert args.name not in self.inputs
-        self.inputs[args.name] = _whole(args.inputs)
+        if args.custom:
+            assert args.name not in self.inputs
+            self.inputs[args.name] = _whole(args.inputs)
         return args.name, args.inputs
 
     def call(self, args):

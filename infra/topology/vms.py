@@ -39,6 +39,8 @@ def declare(cluster: Cluster, host: Host, options: pulumi.ResourceOptions) -> pr
         # Without a serial port, Debian's image panics while it grows its disk.
         serial_devices=[proxmox.VmLegacySerialDeviceArgs(device="socket")],
         scsi_hardware="virtio-scsi-single",
+        # Left out, the provider attaches the node's own drive, which the token may not do.
+        cdrom=proxmox.VmLegacyCdromArgs(file_id="none"),
         boot_orders=["scsi0"],
         disks=[
             proxmox.VmLegacyDiskArgs(
@@ -86,8 +88,10 @@ def declare(cluster: Cluster, host: Host, options: pulumi.ResourceOptions) -> pr
         ),
     )
     # cloud-init runs once: new keys would only restart the VM, and a new address needs a new VM.
+    # The provider fills in speed limits of 0 and reads back none, so each `up` would rewrite every disk.
     once = pulumi.ResourceOptions(
-        ignore_changes=["initialization.userAccount"], replace_on_changes=["initialization.ipConfigs"]
+        ignore_changes=["initialization.userAccount", "disks[0].speed"],
+        replace_on_changes=["initialization.ipConfigs"],
     )
     return proxmox.VmLegacy(host.name, arguments, options.merge(once))
 
@@ -127,5 +131,5 @@ def _mapping(
         maps=[device.apply(entry)],
         mediated_devices=device.apply(lambda found: bool(found.mdev)),
     )
-    own = pulumi.ResourceOptions(provider=options.provider)
+    own = pulumi.ResourceOptions(provider=options.provider, parent=options.parent, aliases=options.aliases)
     return hardware.mapping.Pci(f"{host.name}-gpu{slot}", arguments, own)

@@ -114,6 +114,8 @@ def test_vms_stay_out_of_backups_and_need_no_agent_snippet_or_upgrade(example):
         assert start["userAccount"] == {"username": "deploy", "keys": [KEY]}
         assert one.inputs["serialDevices"] == [{"device": "socket"}]
         assert one.inputs["cpu"]["type"] == "host"
+        assert one.inputs["cdrom"] == {"fileId": "none"}
+        assert "disks[0].speed" in one.options.ignoreChanges
 
 
 def test_each_gpu_goes_to_its_own_vm_by_a_complete_mapping(example):
@@ -204,6 +206,16 @@ def test_a_replaced_guest_gets_its_firewall_again(example):
         )
 
 
+def test_resources_lie_in_their_guest_and_zone_and_keep_their_place_in_an_older_stack(example):
+    places = {name: one.options.parent.rpartition(":index:")[2] for name, one in example.items()}
+
+    assert places["pool"] == places["group-worker"] == "Datacenter::mas"
+    assert places["ollama-02-gpu0"] == places["ollama-02-rules"] == places["ollama-02"] == "Guest::ollama-02"
+    assert "Zone$" in example["ollama-02"].options.parent
+    for name in example.keys() - {"proxmox"}:
+        assert [alias.spec.noParent for alias in example[name].options.aliases] == [True]
+
+
 def test_every_resource_names_its_provider_which_holds_no_token(example):
     assert example["proxmox"].inputs == {"endpoint": "https://10.10.0.11:8006", "insecure": "false"}
     assert all("::proxmox::" in one.options.provider for name, one in example.items() if name != "proxmox")
@@ -219,6 +231,10 @@ def test_the_program_reads_cluster_yaml_and_reports_its_faults(tmp_path, monkeyp
         runpy.run_path(str(asset("infra")))
 
     monkeypatch.setenv("APPLIANCE_CLUSTER", str(written(tmp_path, workers=1, ollama=[{}])))
+    # The mocks cannot tell their version, and neither can an old CLI.
+    with pytest.raises(pulumi.RunError, match=r"too old.* or later"):
+        resources(cluster(), program)
+    monkeypatch.setattr(pulumi, "require_pulumi_version", lambda _: None)
     assert of_kind(resources(cluster(), program), "VmLegacy").keys() == {"ollama-01", "worker-01"}
     written(tmp_path, workers=0)
     with pytest.raises(pulumi.RunError, match="workers"):

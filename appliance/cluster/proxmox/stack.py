@@ -14,21 +14,26 @@ from appliance.system.extras import missing_extra
 if TYPE_CHECKING:
     from pulumi.automation import Stack
 
+OLDEST_CLI = "3.253.0"
+CLI_ADVICE = f"Install Pulumi's CLI, version {OLDEST_CLI} or later."
+
 
 def select(path: Path, name: str) -> "Stack":
     """The stack that `pulumi up` made from this cluster.yaml."""
     try:
         from pulumi import automation
+        from semver import VersionInfo
     except ImportError:
         raise missing_extra("infra", "Pulumi") from None
     if not shutil.which("pulumi"):
-        raise BadInput("The pulumi command is not on the PATH. Install Pulumi's CLI.")
+        raise BadInput(f"The pulumi command is not on the PATH. {CLI_ADVICE}")
     settings = {"APPLIANCE_CLUSTER": str(path), "PULUMI_PYTHON_CMD": sys.executable}
     if not {"PULUMI_CONFIG_PASSPHRASE", "PULUMI_CONFIG_PASSPHRASE_FILE"} & os.environ.keys():
         # The state holds no secret.
         settings["PULUMI_CONFIG_PASSPHRASE"] = ""
-    options = automation.LocalWorkspaceOptions(env_vars=settings)
     try:
+        command = automation.PulumiCommand(version=VersionInfo.parse(OLDEST_CLI))
+        options = automation.LocalWorkspaceOptions(env_vars=settings, pulumi_command=command)
         return automation.select_stack(name, work_dir=str(asset("infra")), opts=options)
     except automation.StackNotFoundError:
         raise BadInput(
@@ -46,7 +51,10 @@ def update(stack: "Stack", guests: Sequence[str], say: Callable[[str], None]) ->
     try:
         # Without the refresh, a guest that was deleted in Proxmox would still be there for Pulumi.
         stack.up(
-            target=targets(guests),
+            # A stack from 0.1.0 lacks the zone's component.
+            target=[*targets(guests), "**:Zone::sandbox"],
+            # The refresh does not notice that a guest's firewall options went with it.
+            replace=[f"**::{name}-firewall" for name in guests],
             refresh=True,
             on_output=say,
             on_error=say,

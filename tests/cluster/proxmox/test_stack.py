@@ -12,7 +12,7 @@ SCRIPT = """#!/bin/sh
 [ "$1" = --non-interactive ] && shift
 echo "$PWD $APPLIANCE_CLUSTER $PULUMI_PYTHON_CMD ${PULUMI_CONFIG_PASSPHRASE-unset}| $*" >> "$0.log"
 case "$*" in
-  version*) echo v3.272.0 ;;
+  version*) echo ${VERSION-v3.272.0} ;;
   "$FAILING"*) echo "$COMPLAINT" >&2; exit 255 ;;
   up*) echo "+ 4 created" ;;
   "stack history"*) echo '[{"kind": "update", "startTime": "2026-01-01T00:00:00.000Z", "message": "",
@@ -63,6 +63,13 @@ def test_pulumis_failures_are_explained(pulumi, tmp_path, monkeypatch, failing, 
     monkeypatch.setenv("COMPLAINT", complaint)
     with pytest.raises(ApplianceError, match=message):
         update(tmp_path)
+
+
+def test_an_old_command_line_is_refused_with_the_least_version(pulumi, tmp_path, monkeypatch):
+    monkeypatch.setenv("VERSION", "v3.125.0")
+    with pytest.raises(ApplianceError, match=f"{stack.OLDEST_CLI}, your current CLI version is 3.125.0"):
+        update(tmp_path)
+    assert stack.OLDEST_CLI.removesuffix(".0") in (asset("infra").parent / "docs" / "proxmox.md").read_text()
 
 
 def test_a_missing_command_line_is_explained(pulumi, tmp_path):
