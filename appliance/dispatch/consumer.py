@@ -73,14 +73,6 @@ def _settings(url: str, name: str) -> dict[str, Any]:
 
 
 class _Consumer(Consumer):  # type: ignore[misc]
-    class Blueprint(Consumer.Blueprint):  # type: ignore[misc]
-        # The steps that are left out declare exchanges of their own.
-        default_steps = (
-            "celery.worker.consumer.connection:Connection",
-            "celery.worker.consumer.tasks:Tasks",
-            "celery.worker.consumer.consumer:Evloop",
-        )
-
     def create_task_handler(self) -> Callable[[Any], None]:
         """Celery acts on a message's headers, which nobody signed. So it sees none, and no forgery."""
         hand_over = super().create_task_handler()
