@@ -20,10 +20,10 @@ from support.scripted import Scripted
 REQUESTS = 1000
 
 
-def median_ms(port: int, body: bytes, grant: str) -> float:
+def median_ms(port: int, body: bytes, grant: str, requests: int = REQUESTS) -> float:
     connection = http.client.HTTPConnection(HOST, port)
     seconds = []
-    for _ in range(REQUESTS):
+    for _ in range(requests):
         began = time.perf_counter()
         connection.request("POST", "/api/chat", body, {"Authorization": f"Bearer {grant}"})
         response = connection.getresponse()
