@@ -16,6 +16,7 @@ ITEMS_PER_NODE = 35
 """The fewest items, on average, that a budget must allow for each node of the tree."""
 _USEFUL_NODES = 20
 _GRID_NODES = 40
+"""The default budget is a tenth of a full grid. The grid is capped, since edits combine without end."""
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 import math
 
 _SAFETY = 1.5
+"""The confirmation may run more slowly than the search did, and without it there is no verdict."""
 _MOST_SPARED = 0.6
 """The confirmation is never given more than this share of the time at the start."""
 

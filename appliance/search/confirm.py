@@ -9,6 +9,7 @@ from appliance.search.measures import by_benchmark
 from appliance.search.runner import Runner
 
 _CHUNKS = 4
+"""Against the clock, so that running out of time costs part of the comparison and not all of it."""
 
 
 def confirm(field: Field, finalist: Runner) -> tuple[list[Cell], str]:

@@ -22,6 +22,7 @@ _ROUNDS_PER_BATCH = 3
 _STALL_BATCHES = 3
 _STALL_GAIN = 0.002
 _ENOUGH_FEASIBLE = 8
+"""With fewer feasible nodes, a flat hypervolume may only mean that the search has barely begun."""
 
 
 @dataclass(frozen=True)

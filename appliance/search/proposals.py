@@ -23,7 +23,9 @@ Source = Callable[[Situation, int], Iterable[Proposal]]
 """Another proposer. It sees the search before each batch, and how many places it may fill."""
 
 _POOL = 5
+"""The proposals that are drawn for each place, so that the surrogate has some to choose from."""
 _RANDOM_SHARE = 0.3
+"""These places ignore the ranking and the surrogate, so that neither can shut a change out."""
 _NEARLY_FEASIBLE = 0.25
 """A parent's weight falls by a factor of e for each such distance to a limit or gate."""
 

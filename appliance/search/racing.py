@@ -14,6 +14,7 @@ from numpy.typing import NDArray
 from appliance.search.measures import Floats, Ints
 
 FIRST_LOOK_SHARE = 0.2
+"""Of a race's budget, spread over every candidate, so that none is dropped unseen."""
 _FIRST_LOOK_ITEMS = 60
 _NARROWING = 0.85
 """Below 1, the field stays wide for longer than under plain halving."""

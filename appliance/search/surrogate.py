@@ -17,6 +17,7 @@ _MISFIT = 0.1
 """The share of the scores' variance that no sum of single effects is expected to explain."""
 _PROBATION_PAIRS = 15
 _USEFUL_ACCURACY = 0.5
+"""After its probation it must order pairs better than a coin does, or it is ignored."""
 
 
 class Surrogate:

@@ -24,9 +24,11 @@ from appliance.search.twins import same_so_far
 from appliance.search.verdict import compare
 
 _SETTLE_SHARE = 0.25
+"""Of the search's budget, for the spec's models before any tweak, so that the right one is tweaked."""
 _SETTLE_AGAIN_SHARE = 0.6
 """Of what is left, where no tweak has clearly helped, so that the choice of model is the question."""
 _ABLATE_SHARE = 0.1
+"""Of the search's budget, kept back so that the winner's changes can still be undone one by one."""
 _WAITING = {"status": "open", "note": "not run yet"}
 
 Onlooker = Callable[[Callable[[], Tree]], None]

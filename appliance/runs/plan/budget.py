@@ -12,6 +12,7 @@ from appliance.search.lab import Problem
 
 _MOST_REWRITES = 6
 _MOST_RETRIES = 200
+"""A search leaves 4% of its cap for retries, up to this many, so that a mishap does not end it."""
 
 
 def budgeted(plan: Plan) -> Plan:
