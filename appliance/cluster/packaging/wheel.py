@@ -1,16 +1,19 @@
 """The running appliance as a wheel, so that hosts get the admin host's very code."""
 
 import hashlib
-from importlib import metadata
+import tomllib
+from collections.abc import Iterator
 from pathlib import Path
+from typing import Any
 from zipfile import ZIP_DEFLATED, ZipInfo
 
 import appliance
-from appliance.system.assets import EXAMPLE, asset
+from appliance.system.assets import EXAMPLE, SMALL_EXAMPLE, asset
 from appliance.system.home import cache
 
 _WHEEL = "Wheel-Version: 1.0\nGenerator: mas-appliance\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
 _NAME = f"mas_appliance-{appliance.__version__}"
+_PROJECT = "pyproject.toml"
 _ASSETS = ("evalsets", "images", "infra", "playbooks", "roles")
 
 
@@ -18,19 +21,18 @@ def wheel(*, with_assets: bool = False) -> Path:
     """Its folder's name is a hash of its content. Only an admin host needs the assets."""
     from wheel.wheelfile import WheelFile
 
-    files, installed = (
-        _under(Path(appliance.__file__).parent, "appliance"),
-        metadata.distribution("mas-appliance"),
-    )
+    files = _under(Path(appliance.__file__).parent, "appliance")
     if with_assets:
         for name in _ASSETS:
             files |= _under(asset(name), f"appliance/_assets/{name}")
-        files[f"appliance/_assets/{EXAMPLE}"] = asset(EXAMPLE).read_bytes()
+        for name in (EXAMPLE, SMALL_EXAMPLE, _PROJECT):
+            files[f"appliance/_assets/{name}"] = asset(name).read_bytes()
     files[f"{_NAME}.dist-info/WHEEL"] = _WHEEL.encode()
-    files[f"{_NAME}.dist-info/entry_points.txt"] = (installed.read_text("entry_points.txt") or "").encode()
-    # The README follows the headers, and a change to it is no reason to restart a cluster.
-    headers = (installed.read_text("METADATA") or "").partition("\n\n")[0]
-    files[f"{_NAME}.dist-info/METADATA"] = f"{headers}\n".encode()
+    # Not from the installed metadata, which in a checkout is as old as the last `make install`.
+    project = tomllib.loads(asset(_PROJECT).read_text())["project"]
+    scripts = "".join(f"{name} = {target}\n" for name, target in project["scripts"].items())
+    files[f"{_NAME}.dist-info/entry_points.txt"] = f"[console_scripts]\n{scripts}".encode()
+    files[f"{_NAME}.dist-info/METADATA"] = "".join(f"{line}\n" for line in _headers(project)).encode()
 
     hashed = hashlib.sha256()
     for name, content in files.items():
@@ -46,6 +48,15 @@ def wheel(*, with_assets: bool = False) -> Path:
                 packed.writestr(entry, content, ZIP_DEFLATED)
         draft.replace(path)
     return path
+
+
+def _headers(project: dict[str, Any]) -> Iterator[str]:
+    yield from ("Metadata-Version: 2.1", f"Name: {project['name']}", f"Version: {appliance.__version__}")
+    yield f"Requires-Python: {project['requires-python']}"
+    yield from (f"Requires-Dist: {one}" for one in project["dependencies"])
+    for extra, needed in project["optional-dependencies"].items():
+        yield f"Provides-Extra: {extra}"
+        yield from (f'Requires-Dist: {one}; extra == "{extra}"' for one in needed)
 
 
 def _under(folder: Path, place: str) -> dict[str, bytes]:
