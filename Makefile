@@ -61,18 +61,18 @@ bench: install
 
 # What the playbooks install on Debian. setuptools and wheel build the few packages that come as source.
 HOST_LOCK := $(BIN)/uv --directory playbooks/locks pip compile --quiet --no-header --no-annotate - \
-	--python-version 3.11 --python-platform x86_64-manylinux_2_36 --output-file
+	--python-platform x86_64-manylinux_2_36 --output-file
 SAME_VERSIONS := --constraint ../../requirements.lock ../../pyproject.toml
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --all-extras --no-header --no-annotate \
 		--output-file requirements.lock pyproject.toml
-	echo setuptools wheel | xargs -n 1 | $(HOST_LOCK) hosts.txt --extra cluster $(SAME_VERSIONS)
-	echo setuptools | $(HOST_LOCK) admin.txt --extra infra $(SAME_VERSIONS)
+	echo setuptools wheel | xargs -n 1 | $(HOST_LOCK) hosts.txt --python-version 3.13 --extra cluster $(SAME_VERSIONS)
+	echo setuptools | $(HOST_LOCK) admin.txt --python-version 3.11 --extra infra $(SAME_VERSIONS)
 	echo inspect-ai openai 'lm-eval[api]' | xargs -n 1 | $(BIN)/uv pip compile --quiet --universal --no-header \
 		--no-annotate --python-version 3.11 --output-file benchmarks/peers/python.lock -
-	echo devpi-server | $(HOST_LOCK) devpi.txt
-	$(HOST_LOCK) open-webui.txt --excludes open-webui.excluded < playbooks/locks/open-webui.in
+	echo devpi-server | $(HOST_LOCK) devpi.txt --python-version 3.13
+	$(HOST_LOCK) open-webui.txt --python-version 3.11 --excludes open-webui.excluded < playbooks/locks/open-webui.in
 
 $(BIN)/uv:
 	@$(PYTHON) -c 'import sys; sys.exit(sys.version_info < (3, 11) and "Python 3.11 or later is needed. Name one: make PYTHON=python3.11")'
@@ -85,7 +85,7 @@ $(BIN)/uv:
 
 .venv/.full: pyproject.toml requirements.lock | $(BIN)/uv
 	$(call install,$(FULL))
-	$(BIN)/python -m compileall -qq -j 0 -x /tests/ .venv/lib || true
+	$(BIN)/python -m compileall -qq -j 0 -x '/tests/|/ansible_collections/' .venv/lib || true
 	touch $@ .venv/.base
 
 # pip, because it finds a CPU build of torch where a site's pip.conf offers one.

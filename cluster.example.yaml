@@ -52,6 +52,7 @@ models:                         # every Ollama host holds them all
 #     size: {memory_gb: 96}
 #   - {}                                    # no GPU
 #   - {adopt: 10.30.0.200, ssh_user: ops}   # an existing machine in the model zone
+#   - server: http://192.168.1.30:11434     # an Ollama that you run already, on any system
 
 # sizes:                        # `plan` shows the defaults
 #   worker: {cores: 4, memory_gb: 8, disk_gb: 32}
@@ -65,6 +66,9 @@ models:                         # every Ollama host holds them all
 #   flowise_user: ann           # switches Flowise on, acting as this user. Read docs/front-ends.md first
 
 # webhook: {url: "https://chat.example.org/hooks/lab", address: 192.168.1.20}   # announces approvals and runs
+
+# backups: {hour: 3, keep: 7}   # the nightly ones
+# log_days: 90
 
 # mirror:
 #   python_packages: [sympy]    # what workers may install, besides what the appliance needs

@@ -7,6 +7,9 @@ install -m 644 /mnt/guest.yaml /etc/cloud/cloud.cfg.d/99_appliance.cfg
 # Ansible needs these, and cannot fetch them.
 for program in python3 sudo sshd; do command -v "$program"; done
 
+# Updates come from the playbooks.
+systemctl mask apt-daily.timer apt-daily-upgrade.timer
+
 sed -i '/[[:space:]]swap[[:space:]]/d' /etc/fstab
 
 cloud-init clean --logs --seed

@@ -4,10 +4,10 @@ format: 1
 
 # `generic`, since the kernel of `genericcloud` lacks the drivers for a passed-through GPU.
 vm:
-  url: https://cloud.debian.org/images/cloud/bookworm/20261006-2623/debian-12-generic-amd64-20261006-2623.qcow2
-  sha512: f631afb1d8123a29779f720f7f08a97e9f2ce5f5c705b8d9f753df8ed0c3afddeb34e4f254dfa41a6330e9a637387c80a8fe453d789446f9d8be7d7714d0ce7e
+  url: https://cloud.debian.org/images/cloud/trixie/20261021-2638/debian-13-generic-amd64-20261021-2638.qcow2
+  sha512: 70ef6adc1c16155f8d575731b37d0f976d1c60b6144ac3f57914a3f4b30b202b69584d5d143aa39da0f0fe81df9e5b698909c0d94c7d91c6f6c4bb6581ead5f0
 
 # Proxmox serves its templates over plain HTTP.
 container:
-  url: http://download.proxmox.com/images/system/debian-12-standard_12.12-1_amd64.tar.zst
-  sha512: 50c85eaaece677a3ebe01cc909b83872e9da2a22c29ae652838afce71e83222fdf40f6accecd7d52b180e912fc1f85ecdf7b3fc4d3027da4d865e509a9e76597
+  url: http://download.proxmox.com/images/system/debian-13-standard_13.6-1_amd64.tar.zst
+  sha512: 4c0c27ca6ceab5ef0b84db57825a00f26157ef1854bafe97297813e1cbe8ecb8cc9c453cab6b3b0efe1ba193a50c47ece1e41d950e411b8730b835b71e9e754b

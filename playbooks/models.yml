@@ -10,3 +10,4 @@
       ansible.builtin.import_role:
         name: ollama
         tasks_from: models
+      when: not machine.server

@@ -2,6 +2,16 @@
 - name: Prepare
   ansible.builtin.import_playbook: prepare.yml
 
+- name: Check the hosts, before any work is stopped
+  hosts: all
+  gather_facts: false
+  any_errors_fatal: true
+  tasks:
+    - name: Require this version's Debian
+      ansible.builtin.import_role:
+        name: hardening
+        tasks_from: checks
+
 - name: Drain
   ansible.builtin.import_playbook: drain.yml
 

@@ -1,5 +1,7 @@
 """`appliance doctor`."""
 
+from typing import Annotated
+
 import typer
 
 from appliance.cli.cluster import File
@@ -12,15 +14,22 @@ app = typer.Typer()
 def doctor(
     file: File = None,
     as_json: AsJson = False,
+    scheduled: Annotated[
+        bool,
+        typer.Option(
+            "--scheduled", help="For a timer: unload no model, and tell the webhook of new failures."
+        ),
+    ] = False,
 ) -> None:
     """Check a cluster's services and its workers' isolation, or else this machine."""
 
-    from appliance.cluster.doctor import examination, standalone
+    from appliance.cluster.doctor import alerts, examination, standalone
     from appliance.cluster.site import Site
     from appliance.cluster.topology import description
     from appliance.schema.errors import BadInput
     from appliance.settings import settings
 
+    site = None
     try:
         path = description.locate(file)
     except BadInput:
@@ -29,7 +38,7 @@ def doctor(
         say("There is no cluster.yaml here or above, so this machine alone is checked.")
         findings = standalone.examine()
     else:
-        findings = examination.examine(Site(path))
+        findings = examination.examine(site := Site(path), scheduled=scheduled)
 
     failed = [one for one in findings if one.result == "failed"]
     if as_json:
@@ -40,4 +49,6 @@ def doctor(
         show(f"\n{len(failed)} of {len(findings)} checks failed." + (" To mend them:" if failed else ""))
         for one in failed:
             show(f"  {one.host}, {one.check}: {one.fix}")
+    if site and scheduled:
+        alerts.announce(site, findings)
     raise typer.Exit(bool(failed))

@@ -20,7 +20,7 @@ _SERVER = Person(name="(server)", roles=frozenset({"viewer"}))
 
 class Event(Frozen):
     format: Literal[1] = 1
-    event: Literal["approval.pending", "run.finished", "bundle.expiring"]
+    event: Literal["approval.pending", "run.finished", "bundle.expiring", "doctor.failed"]
     text: str
     page: str
     """Its page in the console, as a path."""

@@ -28,6 +28,7 @@ class Webhook:
     """A chat service's is a credential."""
     secret: str = field(repr=False)
     console_url: str
+    authority: str | None = None
 
     def send(self, event_id: str, event: Event) -> None:
         link = self.console_url + event.page if self.console_url else None
@@ -37,8 +38,7 @@ class Webhook:
         if self.secret:
             signature = hmac.new(self.secret.encode(), body, hashlib.sha256).hexdigest()
             headers["X-Appliance-Signature"] = f"sha256={signature}"
-        authority = settings().webhook_ca_file or settings().ca_file
-        verify = self.url.startswith("https:") and trust(authority)
+        verify = self.url.startswith("https:") and trust(self.authority)
         with (
             httpx.Client(timeout=10, trust_env=False, verify=verify) as http,
             http.stream("POST", self.url, content=body, headers=headers) as reply,
@@ -48,7 +48,11 @@ class Webhook:
 
 def configured_webhook() -> Webhook | None:
     given = settings()
-    return Webhook(given.webhook_url, given.webhook_secret, given.public_url) if given.webhook_url else None
+    if not given.webhook_url:
+        return None
+    return Webhook(
+        given.webhook_url, given.webhook_secret, given.public_url, given.webhook_ca_file or given.ca_file
+    )
 
 
 @contextmanager

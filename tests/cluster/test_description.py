@@ -32,6 +32,7 @@ def test_the_examples_commented_keys_are_valid_too():
         (2, False),
         (0, False),
         (0, True),
+        (0, False),
     ]
 
 

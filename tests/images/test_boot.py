@@ -9,12 +9,14 @@ import socket
 import subprocess
 import time
 from contextlib import contextmanager
-from pathlib import Path
 
 import pytest
 import yaml
 
+from appliance.cluster.packaging.offline import upstreams
+from appliance.cluster.packaging.versions import versions
 from appliance.cluster.proxmox import images
+from appliance.cluster.topology.schema import Mirror
 from appliance.system.assets import asset
 from support.clusters import cluster
 from support.pulumi_mocks import resources
@@ -45,14 +47,15 @@ def debian(tmp_path_factory):
     ]
     assert not missing, "apt install mmdebstrap qemu-system-x86 qemu-utils openssh-client"
     folder = tmp_path_factory.mktemp("debian")
-    root, apt = folder / "root", Path("/etc/apt")
+    root = folder / "root"
     # The packages come from wherever this machine's own do.
-    sources = [path for path in (apt / "sources.list", *apt.glob("sources.list.d/debian.*")) if path.exists()]
+    release = versions().debian.release
+    source = f"deb {upstreams.debian_archives(Mirror()).debian} {release} main"
     proxies = [
         f"--aptopt={line}" for line in run("apt-config", "dump", "Acquire").splitlines() if "Proxy " in line
     ]
     packages = f"--include={','.join(PACKAGES)}"
-    run("mmdebstrap", "--variant=minbase", packages, *proxies, "bookworm", root, *sources)
+    run("mmdebstrap", "--variant=minbase", packages, *proxies, release, root, source)
     run("systemctl", f"--root={root}", "enable", "systemd-networkd")
     (root / "etc/fstab").write_text("/dev/sda / ext4 rw 0 1\n")
     for name in ("vmlinuz", "initrd.img"):

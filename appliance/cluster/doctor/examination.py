@@ -9,11 +9,11 @@ from contextlib import suppress
 from ipaddress import IPv4Address
 from pathlib import Path
 
-from appliance.cluster.doctor import expectations
+from appliance.cluster.doctor import expectations, inference
 from appliance.cluster.doctor.diagnosis import Diagnosis, judged
 from appliance.cluster.doctor.expectations import CONVERGE
 from appliance.cluster.doctor.probes import Probe, probes
-from appliance.cluster.operations import logins, shell
+from appliance.cluster.operations import backups, logins, shell
 from appliance.cluster.site import Site
 from appliance.cluster.topology.hosts import Host, hosts, hosts_of
 from appliance.runs.plan import allowlist
@@ -21,8 +21,11 @@ from appliance.schema.base import Frozen
 from appliance.schema.errors import ApplianceError
 from appliance.server import staffing
 
+ADMIN = "admin host"
+
 _MOST_SKEW_SECONDS = 60
 _LEAST_FREE = 0.05
+_MOST_HOURS_WITHOUT_BACKUP = 36
 _PATIENCE_SECONDS = {True: 10, False: 3}
 
 
@@ -36,14 +39,35 @@ class _Report(Frozen):
     time: float
 
 
-def examine(site: Site) -> list[Diagnosis]:
-    internet = upstream_address(site)
-    by_host = shell.on_each(hosts(site.cluster), lambda host: list(examined(site, host, internet)))
+def examine(site: Site, *, scheduled: bool = False) -> list[Diagnosis]:
+    """A scheduled round, or one during a run, makes Ollama unload no model."""
+    internet, may_evict = upstream_address(site), not scheduled and not _may_be_at_work(site)
+
+    def visit(host: Host) -> list[Diagnosis]:
+        models = inference.examined(site, host, may_evict) if host.role == "ollama" else ()
+        return [*examined(site, host, internet), *models]
+
     findings = []
-    for name, found in by_host.items():
-        fix = "Start it in Proxmox, check the admin host's route to it, and run `ansible-playbook site.yml`."
-        findings += [judged(name, "ssh", str(found), fix)] if isinstance(found, shell.HostFault) else found
-    return [*findings, *_through_the_api(site)]
+    fix = "Start it in Proxmox, check the admin host's route to it, and run `ansible-playbook site.yml`."
+    for name, found in shell.on_each(hosts(site.cluster), visit).items():
+        if isinstance(found, shell.HostFault):
+            findings.append(judged(name, "ssh", str(found), fix))
+        else:
+            findings += [judged(name, "ssh", None, fix), *found]
+    return [*findings, *_through_the_api(site), *nightly_backup(site)]
+
+
+def nightly_backup(site: Site) -> Iterator[Diagnosis]:
+    if (seconds := backups.seconds_without(site)) is not None:
+        hours = seconds / 3600
+        fault = f"none for {hours:.0f} hours" if hours > _MOST_HOURS_WITHOUT_BACKUP else None
+        yield judged(ADMIN, "nightly backup", fault, "Read `journalctl -u appliance-backup` here.")
+
+
+def _may_be_at_work(site: Site) -> bool:
+    with suppress(ApplianceError):
+        return any(one.job_id for one in logins.admin_host_client(site).call(staffing.workers))
+    return True
 
 
 def upstream_address(site: Site) -> IPv4Address | None:

@@ -4,13 +4,11 @@ import shlex
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from appliance.cluster.packaging.models import read_pins
 from appliance.cluster.packaging.versions import versions
 from appliance.cluster.secrets.authority import RENEW_WITHIN
 from appliance.cluster.site import Site
-from appliance.cluster.topology.flows import OLLAMA_PORT, PORTS
+from appliance.cluster.topology.flows import PORTS
 from appliance.cluster.topology.hosts import Host
-from appliance.schema.grant import full_name
 
 CONVERGE = "Run `ansible-playbook site.yml`."
 
@@ -24,10 +22,11 @@ class Command(NamedTuple):
 def units(site: Site, host: Host) -> tuple[str, ...]:
     caches = () if site.cluster.network.air_gapped else ("apt-cacher-ng", "devpi")
     postgres = f"postgresql@{versions().debian.postgres}-main"
+    logs = ("appliance-logs", "appliance-logs-seal.timer", "appliance-logs-prune.timer")
     ui = site.cluster.ui
     own = {
         "mirror": ("nginx", "chrony", *caches),
-        "registry": (postgres, "minio", "mlflow", "nginx", "appliance-logs", "appliance-logs-seal.timer"),
+        "registry": (postgres, "minio", "mlflow", "nginx", *logs),
         "queue": ("rabbitmq-server", "appliance-expire-accounts.timer"),
         "vector": ("qdrant",),
         "papers": ("nginx",) if site.cluster.grobid_port else ("appliance-papers",),
@@ -36,7 +35,7 @@ def units(site: Site, host: Host) -> tuple[str, ...]:
             *(["open-webui"] if ui.open_webui else []),
             *([postgres, "flowise"] if ui.flowise_user else []),
         ),
-        "ollama": ("ollama", "appliance-gateway"),
+        "ollama": ("appliance-gateway",) if host.server else ("ollama", "appliance-gateway"),
         "orchestrator": ("appliance", "appliance-retention.timer"),
         "worker": ("appliance-worker",),
     }
@@ -74,7 +73,6 @@ def commands(site: Site, host: Host) -> Iterator[Command]:
         case "ui-gateway" if site.cluster.ui.open_webui:
             yield Command("open-webui", _get(f"https://{host.fqdn}/health"), read("open-webui"))
         case "ollama":
-            yield Command("models", _models(site), "Run `ansible-playbook models.yml`.")
             yield Command(
                 "gateway", _get(f"https://{host.fqdn}:{PORTS['gateway']}/metrics"), read("appliance-gateway")
             )
@@ -99,14 +97,3 @@ def _python(code: str) -> str:
 
 def _get(url: str) -> str:
     return _python(f"web.urlopen({url!r}, timeout=60).read()")
-
-
-def _models(site: Site) -> str:
-    pins = read_pins(site.folder / "models.json")
-    wanted = {full_name(one.name): one.digest or pins.get(one.name, "") for one in site.cluster.models}
-    return _python(
-        f"tags = json.load(web.urlopen('http://127.0.0.1:{OLLAMA_PORT}/api/tags', timeout=60))['models']; "
-        "held = {one['name'].lower(): one['digest'] for one in tags}; "
-        f"wrong = [n for n, pin in {wanted!r}.items() if n not in held or not held[n].startswith(pin)]; "
-        "sys.exit('missing, or not as pinned: ' + ', '.join(wrong)) if wrong else print(len(held), 'held')"
-    )

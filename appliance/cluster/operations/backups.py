@@ -1,6 +1,7 @@
 """A backup's folder on the admin host: an encrypted archive of each host with state, and what opens them."""
 
 import shutil
+import time
 from datetime import UTC, datetime
 from pathlib import Path
 from typing import Literal
@@ -16,6 +17,10 @@ from appliance.schema.errors import BadInput
 from appliance.system.files import file_digest, write_whole
 
 FILE_NAME = "backup.json"
+TIME_FORMAT = "%Y-%m-%dT%H%M%SZ"
+
+_NAMED_BY_TIME = "????-??-??T??????Z"
+_EXPECTED = "backups-expected"
 
 
 class Backup(Frozen):
@@ -46,6 +51,43 @@ def seal(site: Site, folder: Path) -> None:
         encrypted=encrypted,
     )
     write_whole(folder / FILE_NAME, backup.model_dump_json(indent=2))
+
+
+def nightly_folder(site: Site) -> Path:
+    return site.path.parent / site.cluster.backups.folder / "nightly"
+
+
+def prune(site: Site) -> list[Path]:
+    """Keep the newest nightly backups that are whole. One that may still be being written is left too."""
+    whole = _whole_nightly(site)
+    kept = whole[-site.cluster.backups.keep :]
+    older = (one for one in nightly_folder(site).glob(_NAMED_BY_TIME) if whole and one < whole[-1])
+    deleted = sorted(one for one in older if one not in kept)
+    for folder in deleted:
+        # First its list, so that what an interruption leaves is not taken for a backup.
+        (folder / FILE_NAME).unlink(missing_ok=True)
+        shutil.rmtree(folder)
+    return deleted
+
+
+def expect(site: Site) -> bool:
+    """From now on, nightly backups are due. False if they were already."""
+    nightly_folder(site).mkdir(mode=0o700, parents=True, exist_ok=True)
+    if is_new := not (mark := site.folder / _EXPECTED).exists():
+        mark.touch()
+    return is_new
+
+
+def seconds_without(site: Site) -> float | None:
+    """Since the last nightly backup, or since they were first expected. None where they are not."""
+    if not (mark := site.folder / _EXPECTED).exists():
+        return None
+    files = (mark, *(folder / FILE_NAME for folder in _whole_nightly(site)))
+    return time.time() - max(file.stat().st_mtime for file in files)
+
+
+def _whole_nightly(site: Site) -> list[Path]:
+    return sorted(file.parent for file in nightly_folder(site).glob(f"{_NAMED_BY_TIME}/{FILE_NAME}"))
 
 
 def check(site: Site, folder: Path) -> Backup:

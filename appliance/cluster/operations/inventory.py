@@ -38,6 +38,7 @@ def shared_variables(site: Site) -> dict[str, Any]:
         "cluster_ports": {**PORTS, "ollama": OLLAMA_PORT},
         "cluster_addresses": {host.name: str(host.address) for host in hosts(cluster)},
         "cluster_subnets": [str(cluster.network.segment(zone).subnet) for zone in GUEST_ZONES],
+        "cluster_proxy": f"http://{proxy.address}:{proxy.port}" if (proxy := cluster.mirror.proxy) else "",
         "cluster_pool": POOL,
         "cluster_flowise_name": FLOWISE,
         "cluster_slots": {endpoint_of(host): host.slots for host in hosts_of(cluster, "ollama")},
@@ -51,7 +52,8 @@ def host_variables(cluster: Cluster, host: Host) -> dict[str, Any]:
     return {
         "ansible_host": str(ssh_address(cluster, host)),
         "ansible_user": host.ssh_user,
-        "ansible_become": host.ssh_user != "root",
+        # Set to false, it would overrule a task that becomes another account.
+        **({} if host.ssh_user == "root" else {"ansible_become": True}),
         "machine": host.model_dump(mode="json"),
         "firewall_inbound": _rows(cluster, lambda rule: rule.target == host.role),
         "firewall_outbound": _rows(cluster, lambda rule: rule.source == host.role),

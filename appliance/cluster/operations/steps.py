@@ -7,7 +7,7 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
-from appliance.cluster.doctor.examination import examine
+from appliance.cluster.doctor.examination import ADMIN, examine
 from appliance.cluster.operations import backups, draining, enrolment, logins
 from appliance.cluster.packaging import front_end_files
 from appliance.cluster.packaging.gather import gather
@@ -94,15 +94,17 @@ def rotate(site: Site, authority: bool = False) -> dict[str, Any]:
 
 
 def doctor(site: Site) -> dict[str, Any]:
-    failed = [one for one in examine(site) if one.result == "failed"]
+    """A missed nightly backup is no reason to keep the workers drained."""
+    failed = [one for one in examine(site) if one.result == "failed" and one.host != ADMIN]
     return {
         "failed": bool(failed),
         "msg": [f"{one.host}, {one.check}: {one.detail}. {one.fix}" for one in failed],
     }
 
 
-def begin_backup(site: Site, folder: str | None = None) -> dict[str, Any]:
-    path = _beside(site, folder or f"backups/{time.strftime('%Y-%m-%dT%H%M%SZ', time.gmtime())}")
+def begin_backup(site: Site, folder: str | None = None, nightly: bool = False) -> dict[str, Any]:
+    usual = backups.nightly_folder(site) if nightly else site.path.parent / site.cluster.backups.folder
+    path = _beside(site, folder) if folder else usual / time.strftime(backups.TIME_FORMAT, time.gmtime())
     if path.exists() and any(path.iterdir()):
         raise BadInput(f"{path} is not empty. Give a new folder as backup_folder.")
     path.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -112,6 +114,14 @@ def begin_backup(site: Site, folder: str | None = None) -> dict[str, Any]:
 def seal_backup(site: Site, folder: str) -> dict[str, Any]:
     backups.seal(site, Path(folder))
     return {"changed": True}
+
+
+def prune_backups(site: Site) -> dict[str, Any]:
+    return {"changed": bool(backups.prune(site))}
+
+
+def expect_backups(site: Site) -> dict[str, Any]:
+    return {"changed": backups.expect(site)}
 
 
 def check_backup(site: Site, folder: str) -> dict[str, Any]:
@@ -142,6 +152,7 @@ STEPS: dict[str, Callable[..., dict[str, Any]]] = {
     for step in (
         *(payload, renew_authority, enrol, await_workers, welcome, flows),
         *(drain, undrain, rotate, doctor),
-        *(begin_backup, seal_backup, check_backup, keep_keys, check_keys, kept_keys),
+        *(begin_backup, seal_backup, check_backup, prune_backups, expect_backups),
+        *(keep_keys, check_keys, kept_keys),
     )
 }

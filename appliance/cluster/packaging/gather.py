@@ -1,6 +1,6 @@
 """All that one run of the playbooks hands out."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from pathlib import Path
 
 from appliance.cluster.packaging import models, programs
@@ -22,11 +22,22 @@ class Payload(Frozen):
 
 
 def program_names(cluster: Cluster, without: Collection[str] = ()) -> list[str]:
-    ollamas = {
-        "ollama_gpu" if one.gpus else "ollama" for one in hosts_of(cluster, "ollama") if not one.adopted
+    ours = [one for one in hosts_of(cluster, "ollama") if not (one.adopted or one.server)]
+    needed = {
+        **dict.fromkeys(("uv", "minio", "mc", "qdrant"), True),
+        "node": bool(cluster.ui.flowise_user),
+        "python": cluster.ui.open_webui,
+        "ollama": any(not one.gpus for one in ours),
+        **dict.fromkeys(("ollama_gpu", "nvidia_driver"), any(one.gpus for one in ours)),
     }
-    node = ["node"] if cluster.ui.flowise_user else []
-    return [name for name in ("uv", "minio", "mc", "qdrant", *node, *sorted(ollamas)) if name not in without]
+    return [name for name, is_needed in needed.items() if is_needed and name not in without]
+
+
+def held_models(site: Site, stores: Sequence[Path]) -> list[models.Stored]:
+    """The models to hand out. A site's own Ollama gets none."""
+    if all(one.server for one in hosts_of(site.cluster, "ollama")):
+        return []
+    return models.located(site.cluster.models, stores, site.folder / "models.json")
 
 
 def bundle_folder(site: Site) -> Path:
@@ -52,5 +63,5 @@ def gather(site: Site, without: Collection[str] = (), *, workers_only: bool = Fa
         archives[name] = programs.program(name, bundle and bundle / "programs")
     if "node" in archives:
         archives["flowise"] = flowise(bundle and bundle / "programs")
-    held = [] if workers_only else models.located(cluster.models, stores, site.folder / "models.json")
+    held = [] if workers_only else held_models(site, stores)
     return Payload(wheel=wheel(), programs=archives, models=held)

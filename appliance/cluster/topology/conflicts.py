@@ -141,7 +141,11 @@ def _ollamas(cluster: Cluster) -> Iterator[str]:
     taken: list[tuple[str, str, str]] = []
     for key, entry in entries.items():
         name = entry.node or cluster.proxmox.nodes[0].name
-        if entry.adopt:
+        if entry.cpu and not (entry.adopt or entry.server):
+            yield f"{key}.cpu: a guest that has no gpus runs on its CPU already. Leave cpu out."
+        if entry.server and (entry.gpus or entry.adopt):
+            yield f"{key}.server: that Ollama runs on a machine of your own. Leave gpus and adopt out."
+        elif entry.adopt:
             for unused in sorted(entry.model_fields_set & {"node", "gpus", "size"}):
                 yield f"{key}.{unused}: an adopted machine is not Proxmox's to build. Leave {unused} out."
         elif entry.ssh_user:
@@ -190,8 +194,15 @@ def _outsiders(cluster: Cluster) -> Iterator[str]:
         "network.dns": network.dns,
         "network.time": network.time,
     }
-    if cluster.webhook:
-        yield from _outside(cluster, "webhook.address", cluster.webhook.address, network.zones)
+    remotes = {"webhook": cluster.webhook, "mirror.proxy": cluster.mirror.proxy}
+    remotes |= {f"ollama[{place}].server": entry.server for place, entry in enumerate(cluster.ollama)}
+    for key, remote in remotes.items():
+        if remote:
+            yield from _outside(cluster, f"{key}.address", remote.address, network.zones)
+    if (proxy := cluster.mirror.proxy) and network.air_gapped:
+        yield "mirror.proxy: an air-gapped mirror has no way out. Leave the proxy out."
+    elif proxy and not proxy.url.startswith("http:"):
+        yield "mirror.proxy.url: the mirror reaches a proxy by plain HTTP, also for https. Write http://HOST:PORT."
     for key, members in lists.items():
         for place, member in enumerate(members):
             yield from _outside(cluster, f"{key}[{place}]", member, network.zones)

@@ -117,7 +117,15 @@ def _draw_ports(axes: "Axes", cluster: Cluster) -> None:
     for one in passages(cluster):
         ports = [f"{port}{'u' if one.protocol == 'udp' else ''}" for port in one.ports]
         cells.setdefault((one.source, one.target), []).extend(ports)
-    outside: tuple[Party, ...] = ("proxmox", "internet", "site-dns", "site-time", "webhook")
+    outside: tuple[Party, ...] = (
+        "proxmox",
+        "internet",
+        "site-dns",
+        "site-time",
+        "site-ollama",
+        "site-proxy",
+        "webhook",
+    )
     order: tuple[Party, ...] = ("admin", "operators", *ROLES, *outside)
     rows = [party for party in order if any(party == source for source, _ in cells)]
     columns = [party for party in order if any(party == target for _, target in cells)]

@@ -9,7 +9,17 @@ from appliance.cluster.topology.hosts import hosts, hosts_of, ssh_address
 from appliance.cluster.topology.schema import Cluster, Role
 from appliance.schema.base import Frozen
 
-Outsider = Literal["admin", "operators", "proxmox", "site-dns", "site-time", "webhook", "internet"]
+Outsider = Literal[
+    "admin",
+    "operators",
+    "proxmox",
+    "site-dns",
+    "site-time",
+    "site-ollama",
+    "site-proxy",
+    "webhook",
+    "internet",
+]
 Party = Role | Outsider
 Protocol = Literal["tcp", "udp"]
 
@@ -110,6 +120,10 @@ def networks(cluster: Cluster, party: Party) -> tuple[IPv4Network, ...]:
             addresses = list(network.dns)
         case "site-time":
             addresses = list(network.time)
+        case "site-ollama":
+            addresses = [entry.server.address for entry in cluster.ollama if entry.server]
+        case "site-proxy":
+            addresses = [cluster.mirror.proxy.address] if cluster.mirror.proxy else []
         case "webhook":
             addresses = [cluster.webhook.address] if cluster.webhook else []
         case _:
@@ -156,6 +170,9 @@ def _table(cluster: Cluster) -> Iterator[Rule]:
     if cluster.webhook:
         yield Rule("orchestrator", "webhook", "webhook", cluster.webhook.port)
 
+    for server in filter(None, (entry.server for entry in cluster.ollama)):
+        yield Rule("ollama", "site-ollama", "ollama", server.port)
+
     yield from _allow("worker", "queue", "amqp")
     yield from _allow("worker", "registry", "s3")
     yield from _allow("worker", "ollama", "gateway")
@@ -171,11 +188,14 @@ def _table(cluster: Cluster) -> Iterator[Rule]:
 def _way_out(cluster: Cluster) -> Iterator[Rule]:
     if cluster.network.air_gapped:
         return
-    yield from _allow("mirror", "internet", "http", "https")
     mirror = cluster.mirror
-    for url in filter(None, (mirror.apt_upstream, mirror.apt_security_upstream, mirror.pypi_upstream)):
-        if (port := urlsplit(url).port) and port not in (PORTS["http"], PORTS["https"]):
-            yield Rule("mirror", "internet", "upstream", port)
+    if mirror.proxy:
+        yield Rule("mirror", "site-proxy", "proxy", mirror.proxy.port)
+    else:
+        yield from _allow("mirror", "internet", "http", "https")
+        for url in filter(None, (mirror.apt_upstream, mirror.apt_security_upstream, mirror.pypi_upstream)):
+            if (port := urlsplit(url).port) and port not in (PORTS["http"], PORTS["https"]):
+                yield Rule("mirror", "internet", "upstream", port)
     yield from _allow("mirror", "site-dns", "dns")
     yield Rule("mirror", "site-dns", "dns", PORTS["dns"], "udp")
     yield from _allow("mirror", "site-time", "time")

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from ipaddress import IPv4Address
 from typing import Literal
 
-from appliance.cluster.topology.schema import FIRST_ADDRESS, Cluster, OllamaHost, Role, Size, Zone
+from appliance.cluster.topology.schema import FIRST_ADDRESS, Cluster, OllamaHost, Remote, Role, Size, Zone
 from appliance.schema.base import Frozen
 
 DOMAIN = "internal"
@@ -30,6 +30,7 @@ _DEFAULTS: dict[Role, tuple[int, float, int]] = {
     "ui-gateway": (2, 4, 30),
     "worker": (2, 4, 16),
 }
+_GATEWAY_ALONE = {"cores": 1, "memory_gb": 1, "disk_gb": 8}
 _CONTAINERS: tuple[Role, ...] = (
     "mirror",
     "registry",
@@ -59,6 +60,9 @@ class Host(Frozen):
     slots: int = 1
     adopted: bool = False
     """An existing machine: Proxmox does not know it, and its sizes are 0."""
+    server: Remote | None = None
+    """The site's own Ollama, for which this guest is the gateway."""
+    needs_gpu: bool = False
 
     @property
     def fqdn(self) -> str:
@@ -124,7 +128,11 @@ def _ollamas(cluster: Cluster) -> Iterator[Host]:
         number, node = entry.number or place, entry.node or cluster.proxmox.nodes[0].name
         name = f"ollama-{number:02}"
         host = _guest(cluster, name, "ollama", "model", number, _OLLAMA_IDS + number, node, entry.size)
-        host = host.model_copy(update={"gpus": entry.gpus, "slots": entry.slots})
+        needs_gpu = bool(entry.gpus or ((entry.adopt or entry.server) and not entry.cpu))
+        host = host.model_copy(update={"gpus": entry.gpus, "slots": entry.slots, "needs_gpu": needs_gpu})
+        if entry.server:
+            size = _GATEWAY_ALONE | entry.size.model_dump(exclude_none=True)
+            host = host.model_copy(update=size | {"server": entry.server})
         if entry.adopt:
             unknown = {"node": None, "guest_id": None, "cores": 0, "memory_gb": 0, "disk_gb": 0}
             given = {"address": entry.adopt, "ssh_user": entry.ssh_user or "root", "adopted": True}

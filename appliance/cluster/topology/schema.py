@@ -1,5 +1,6 @@
 """`cluster.yaml`: the one description of a cluster. It holds no secret."""
 
+import re
 from typing import Annotated, Any, Literal, get_args
 from urllib.parse import urlsplit
 
@@ -145,6 +146,40 @@ class Size(_Section):
     disk_gb: int | None = Field(default=None, ge=2, le=1_000_000)
 
 
+class Remote(_Section):
+    """A service on a machine of the site's own."""
+
+    url: Url
+    address: Address
+    """That of the URL's host, since guests resolve no name. A URL that has an address needs none."""
+    ca_file: Annotated[str, shaped(r"[\w./-]+", "give a path of letters, digits and . _ / -")] | None = None
+    """The authority to trust for it, beside this file."""
+
+    @model_validator(mode="before")
+    @classmethod
+    def _from_url(cls, given: Any) -> Any:
+        given = {"url": given} if isinstance(given, str) else given
+        if isinstance(given, dict) and (
+            found := re.match(r"https?://([\d.]+)([:/]|$)", str(given.get("url")))
+        ):
+            return given | {"address": given.get("address") or found[1]}
+        return given
+
+    @model_validator(mode="after")
+    def _one_host(self) -> "Remote":
+        if self.host.replace(".", "").isdigit() and self.host != str(self.address):
+            raise ValueError(f"the url is at {self.host}. Give that as the address too")
+        return self
+
+    @property
+    def host(self) -> str:
+        return urlsplit(self.url).hostname or ""
+
+    @property
+    def port(self) -> int:
+        return urlsplit(self.url).port or (443 if self.url.startswith("https:") else 80)
+
+
 class OllamaHost(_Section):
     number: int | None = Field(default=None, ge=1, le=MAX_OLLAMA_HOSTS)
     """The NN of `ollama-NN`. It is the place in the list unless given."""
@@ -155,6 +190,10 @@ class OllamaHost(_Section):
     adopt: Address | None = None
     """The address of an existing machine in the model zone, whose Ollama listens on loopback."""
     ssh_user: Label | None = None
+    server: Remote | None = None
+    """An Ollama that the site runs, and that is left as it is. The guest then holds only the gateway."""
+    cpu: bool = False
+    """For `adopt` and `server`: the machine has no GPU, so the doctor expects none."""
 
 
 class Model(_Section):
@@ -185,6 +224,8 @@ class Mirror(_Section):
     apt_security_upstream: Url | None = None
     pypi_upstream: Url | None = None
     """Each upstream defaults to the public one that the mirror's program knows."""
+    proxy: Remote | None = None
+    """The site's HTTP proxy. It is then the mirror's only way out."""
     apt_packages: tuple[Package, ...] = Field(default=(), max_length=2000)
     python_packages: tuple[Package, ...] = Field(default=(), max_length=2000)
     """What workers may install, besides what the appliance itself needs."""
@@ -199,26 +240,13 @@ class Ui(_Section):
     """Switches Flowise on. It has one account, and its flows act as this user."""
 
 
-class Webhook(_Section):
-    url: Url
-    address: Address
-    """That of the URL's host, since the orchestrator resolves no name."""
-    ca_file: Annotated[str, shaped(r"[\w./-]+", "give a path of letters, digits and . _ / -")] | None = None
-    """Beside this file. It takes the place of Debian's public authorities."""
+class Backups(_Section):
+    """The nightly ones, which `timer.yml` sets up."""
 
-    @model_validator(mode="after")
-    def _one_host(self) -> "Webhook":
-        if self.host.replace(".", "").isdigit() and self.host != str(self.address):
-            raise ValueError(f"the url is at {self.host}. Give that as the address too")
-        return self
-
-    @property
-    def host(self) -> str:
-        return urlsplit(self.url).hostname or ""
-
-    @property
-    def port(self) -> int:
-        return urlsplit(self.url).port or (443 if self.url.startswith("https:") else 80)
+    hour: int = Field(default=3, ge=0, le=23)
+    keep: int = Field(default=7, ge=1, le=1000)
+    folder: Annotated[str, shaped(r"[\w./-]+", "give a path of letters, digits and . _ / -")] = "backups"
+    """Beside this file, unless it starts with a slash. They go in its folder `nightly`."""
 
 
 class Cluster(_Section):
@@ -241,7 +269,9 @@ class Cluster(_Section):
     allow: Allow = Allow()
     mirror: Mirror = Mirror()
     ui: Ui = Ui()
-    webhook: Webhook | None = None
+    webhook: Remote | None = None
+    backups: Backups = Backups()
+    log_days: int = Field(default=90, ge=1, le=36500)
     grobid_port: int | None = Field(default=None, ge=1024, le=65535)
     """Where the site's own GROBID listens on the `papers` host. It replaces the built-in extractor."""
 

@@ -3,6 +3,7 @@ argument_specs:
     short_description: Stop the services with state, encrypt that state on each host, and fetch it.
     options:
       backup_folder: {type: str, description: A new folder on the admin host. The default is backups/TIME beside cluster.yaml.}
+      backup_nightly: {type: bool, default: false, description: Whether it is the timer's. Only the newest of those are kept.}
   restore:
     short_description: Stop the services with state, and replace that state. The other roles start them again.
     options:

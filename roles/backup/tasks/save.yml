@@ -2,6 +2,7 @@
   admin_step:
     step: begin_backup
     folder: "{{ backup_folder | default(omit) }}"
+    nightly: "{{ backup_nightly | bool }}"
   run_once: true
   register: backup_begun
 
@@ -51,9 +52,6 @@
     src: "{{ backup_archive }}"
     dest: "{{ backup_begun.folder }}/{{ machine.role }}.tar.age"
     flat: true
-  vars:
-    # The default way holds the whole file in memory.
-    ansible_ssh_transfer_method: sftp
 
 - name: Delete it from the host
   ansible.builtin.file:
@@ -65,6 +63,12 @@
     step: seal_backup
     folder: "{{ backup_begun.folder }}"
   run_once: true
+
+- name: Delete the nightly backups that are too many  # noqa: run-once[task]
+  admin_step:
+    step: prune_backups
+  run_once: true
+  when: backup_nightly | bool
 
 - name: The backup is whole  # noqa: run-once[task]
   ansible.builtin.debug:

@@ -14,6 +14,7 @@
     that: hardening_system.stdout_lines[0] == debian.release ~ ' x86_64'
     fail_msg: >-
       {{ inventory_hostname }} runs "{{ hardening_system.stdout_lines[0] }}". Give it Debian {{ debian.release }} on x86_64.
+      The way from an earlier Debian is backup, rebuild and restore: see "From 0.1.0" in docs/deployment.md.
     quiet: true
 
 # These two are set up before there is a mirror to install from.

@@ -29,7 +29,7 @@
     unit_name: appliance-logs-seal
     unit_description: Signs a manifest of the finished logs
     unit_user: log-sealer
-    unit_command: /usr/local/bin/appliance-logs seal
+    unit_command: /usr/local/bin/appliance-logs seal {{ cluster.log_days }}
     unit_schedule: "*:05"
     unit_files:
       - {path: /etc/appliance/logs.key, content: "{{ logs_key.private }}"}
@@ -37,4 +37,19 @@
     unit_settings:
       SupplementaryGroups: log-receiver
       StateDirectory: appliance-logs
+      UMask: "0022"
+      PrivateNetwork: true
+
+# The account that owns the files deletes them, once the other has signed that their time is up.
+- name: Delete the old ones every day
+  ansible.builtin.include_role:
+    name: unit
+  vars:
+    unit_name: appliance-logs-prune
+    unit_description: Deletes the logs whose time is up
+    unit_user: log-receiver
+    unit_command: /usr/local/bin/appliance-logs prune
+    unit_schedule: "00:35"
+    unit_settings:
+      ReadWritePaths: /var/log/appliance
       PrivateNetwork: true

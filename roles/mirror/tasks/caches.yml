@@ -13,6 +13,7 @@
     unit_user: apt-cacher-ng
     unit_command: /usr/sbin/apt-cacher-ng -c /etc/appliance/acng
     unit_files: [{path: /etc/appliance/acng/acng.conf}]
+    unit_inputs: ["{{ mirror_proxy_authority }}"]
     unit_settings:
       RuntimeDirectory: apt-cacher-ng
       CacheDirectory: apt-cacher-ng
@@ -28,7 +29,7 @@
     python_app_requirements: [devpi-server]
     python_app_modules: [devpi_server.main, devpi_server.views, pyramid.config]
     python_app_environment: >-
-      {{ {'UV_DEFAULT_INDEX': cluster.mirror.pypi_upstream} if cluster.mirror.pypi_upstream else {} }}
+      {{ mirror_way_out | combine({'UV_DEFAULT_INDEX': cluster.mirror.pypi_upstream} if cluster.mirror.pypi_upstream else {}) }}
 
 - name: Run devpi
   ansible.builtin.include_role:
@@ -40,8 +41,8 @@
     unit_command: >-
       {{ python_app_home }}/bin/devpi-server --serverdir /var/lib/devpi --restrict-modify root
       --host 127.0.0.1 --port {{ mirror_devpi_port }} --request-timeout 120 --mirror-cache-expiry 86400
-    unit_environment:
-      DEVPISERVER_ROOT_PASSWD: "{{ mirror_devpi_password }}"
+    unit_environment: "{{ mirror_way_out | combine({'DEVPISERVER_ROOT_PASSWD': mirror_devpi_password}) }}"
+    unit_inputs: ["{{ mirror_proxy_authority }}"]
     unit_settings:
       StateDirectory: devpi
       ExecStartPre: >-

@@ -26,6 +26,26 @@
       Set mirror.apt_upstream and mirror.apt_security_upstream in cluster.yaml.
     quiet: true
 
+- name: Write the authority of a proxy that opens TLS
+  ansible.builtin.copy:
+    content: "{{ mirror_proxy_authority }}\n"
+    dest: /usr/local/share/ca-certificates/appliance-proxy.crt
+    mode: "0644"
+  register: mirror_trusted
+  when: mirror_proxy_authority != ''
+
+- name: Delete one that the file no longer names
+  ansible.builtin.file:
+    path: /usr/local/share/ca-certificates/appliance-proxy.crt
+    state: absent
+  register: mirror_distrusted
+  when: mirror_proxy_authority == ''
+
+- name: List the trusted authorities anew  # noqa: no-handler
+  ansible.builtin.command: update-ca-certificates --fresh
+  changed_when: true
+  when: mirror_trusted is changed or mirror_distrusted is changed
+
 - name: Take the mirror's own packages from there
   ansible.builtin.template:
     src: "{{ item }}.j2"

@@ -8,6 +8,17 @@ mirror_devpi_settings:
   mirror_no_project_list: true
   mirror_url: "{{ cluster.mirror.pypi_upstream or mirror_index.json.result.mirror_url }}"
 
+mirror_way_out: >-
+  {{
+    dict(['SSL_CERT_FILE', 'REQUESTS_CA_BUNDLE'] | product(['/etc/ssl/certs/ca-certificates.crt']))
+    | combine(dict(['http_proxy', 'https_proxy'] | product([cluster_proxy])) if cluster_proxy else {})
+  }}
+mirror_proxy_authority: >-
+  {{
+    lookup('file', [cluster_file | dirname, cluster.mirror.proxy.ca_file] | path_join)
+    if cluster.mirror.proxy and cluster.mirror.proxy.ca_file else ''
+  }}
+
 mirror_bundle: "{{ payload.programs.packages.folder if cluster.network.air_gapped else '' }}"
 mirror_stock_urls: "{{ dict(mirror_stock.stdout_lines | map('split')) }}"
 mirror_upstreams:

@@ -21,6 +21,10 @@ argument_specs:
         description: The file of playbooks/locks that gives each version.
         type: str
         default: hosts.txt
+      python_app_python:
+        description: The interpreter.
+        type: str
+        default: /usr/bin/python3
       python_app_exact:
         description: Install the requirements alone, and not what they say that they depend on.
         type: bool

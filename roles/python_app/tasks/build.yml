@@ -10,7 +10,7 @@
       - "{{ payload.programs.uv.folder }}/bin/uv"
       - venv
       - --allow-existing
-      - --python=/usr/bin/python3
+      - --python={{ python_app_python }}
       - "{{ python_app_home }}"
     creates: "{{ python_app_home }}/bin/python"
 

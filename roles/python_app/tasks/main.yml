@@ -2,7 +2,8 @@
   ansible.builtin.set_fact:
     python_app_home: >-
       /opt/{{ python_app_name }}/{{
-        ([python_app_versions, python_app_requirements, python_app_wheel | dirname | basename] | to_json | hash('sha256'))[:12]
+        ([python_app_python, python_app_versions, python_app_requirements, python_app_wheel | dirname | basename]
+        | to_json | hash('sha256'))[:12]
       }}
 
 - name: Look for the environment in use

@@ -17,10 +17,31 @@
       TimeoutStartSec: infinity
 
 - name: Make the databases and their owners
-  ansible.builtin.command:
-    cmd: runuser -u postgres -- psql --no-psqlrc --set ON_ERROR_STOP=1
-    stdin: "{{ lookup('template', 'accounts.sql.j2') }}"
-    chdir: /
-  register: registry_accounts
-  changed_when: registry_accounts.stdout is search('CREATE|ALTER')
-  no_log: true
+  become: true
+  become_method: ansible.builtin.su
+  become_user: postgres
+  block:
+    - name: Make the accounts
+      community.postgresql.postgresql_user:
+        name: "{{ item }}"
+        password: "{{ registry_passwords.postgres if item == 'appliance' else omit }}"
+      loop: "{{ registry_databases }}"
+
+    - name: Make the databases
+      community.postgresql.postgresql_db:
+        name: "{{ item }}"
+        owner: "{{ item }}"
+        encoding: UTF8
+        lc_collate: C.UTF-8
+        lc_ctype: C.UTF-8
+        template: template0
+      loop: "{{ registry_databases }}"
+
+    - name: Close them to other accounts
+      community.postgresql.postgresql_privs:
+        login_db: "{{ item }}"
+        type: database
+        roles: PUBLIC
+        privs: ALL
+        state: absent
+      loop: "{{ registry_databases }}"

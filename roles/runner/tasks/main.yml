@@ -17,6 +17,7 @@
       - appliance.governance.keys
       - appliance.worker.worker
       - celery.apps.worker
+      - jsonschema
 
 - name: Run the worker
   ansible.builtin.include_role:

@@ -6,23 +6,31 @@
       admin.ssh_keys, and run site.yml.
     quiet: true
 
-- name: Write the timer, its service and its settings
+- name: Make the folder for nightly backups, after which the doctor expects them
+  admin_step:
+    step: expect_backups
+  become: false
+
+- name: Write the timers' settings
   ansible.builtin.template:
-    src: "{{ item.key }}.j2"
-    dest: /{{ item.key }}
-    mode: "{{ item.value }}"
-  loop: "{{ sync_timer_files | dict2items }}"
-  vars:
-    sync_timer_files:
-      etc/appliance-sync.env: "0600"
-      etc/systemd/system/appliance-sync.service: "0644"
-      etc/systemd/system/appliance-sync.timer: "0644"
+    src: etc/appliance-sync.env.j2
+    dest: /etc/appliance-sync.env
+    mode: "0600"
   diff: false
+
+- name: Write the timers and their services
+  ansible.builtin.template:
+    src: "{{ item.1 }}.j2"
+    dest: /etc/systemd/system/appliance-{{ item.0 }}.{{ item.1 }}
+    mode: "0644"
+  loop: "{{ sync_timer_jobs | product(['service', 'timer']) }}"
   register: sync_timer_written
 
-- name: Run the timer
+- name: Run the timers
   ansible.builtin.systemd_service:
-    name: appliance-sync.timer
+    name: appliance-{{ item }}.timer
     daemon_reload: "{{ sync_timer_written is changed }}"
     enabled: true
     state: "{{ 'restarted' if sync_timer_written is changed else 'started' }}"
+  loop: "{{ sync_timer_jobs | list }}"
+  when: not (ansible_check_mode and sync_timer_written is changed)

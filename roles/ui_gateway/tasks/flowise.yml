@@ -26,15 +26,22 @@
       TimeoutStartSec: infinity
 
 - name: Make its database
-  ansible.builtin.command:
-    cmd: runuser -u postgres -- psql --no-psqlrc --set ON_ERROR_STOP=1
-    stdin: |
-      SELECT 'CREATE ROLE flowise LOGIN' WHERE NOT EXISTS (SELECT FROM pg_roles WHERE rolname = 'flowise') \gexec
-      SELECT 'CREATE DATABASE flowise OWNER flowise ENCODING UTF8 LOCALE "C.UTF-8" TEMPLATE template0'
-          WHERE NOT EXISTS (SELECT FROM pg_database WHERE datname = 'flowise') \gexec
-    chdir: /
-  register: ui_gateway_database
-  changed_when: "'CREATE' in ui_gateway_database.stdout"
+  become: true
+  become_method: ansible.builtin.su
+  become_user: postgres
+  block:
+    - name: Make the account
+      community.postgresql.postgresql_user:
+        name: flowise
+
+    - name: Make the database
+      community.postgresql.postgresql_db:
+        name: flowise
+        owner: flowise
+        encoding: UTF8
+        lc_collate: C.UTF-8
+        lc_ctype: C.UTF-8
+        template: template0
 
 - name: Run Flowise
   ansible.builtin.include_role:

@@ -1,8 +1,15 @@
+- name: Install the Python that Open WebUI runs on
+  ansible.builtin.include_role:
+    name: program
+  vars:
+    program_archive: "{{ payload.programs.python }}"
+
 - name: Install Open WebUI
   ansible.builtin.include_role:
     name: python_app
   vars:
     python_app_name: open-webui
+    python_app_python: "{{ payload.programs.python.folder }}/bin/python3"
     python_app_lock: open-webui.txt
     python_app_requirements: "{{ python_app_versions.split() }}"
     python_app_exact: true
@@ -20,7 +27,7 @@
     unit_environment: >-
       {{
         dict(ui_gateway_open_webui_disabled | map('regex_replace', '^', 'ENABLE_') | product(['false']))
-        | combine(cluster_trust, ui_gateway_open_webui_settings, ui_gateway_open_webui_environment)
+        | combine({'PYTHONTZPATH': '/usr/share/zoneinfo'}, cluster_trust, ui_gateway_open_webui_settings, ui_gateway_open_webui_environment)
       }}
     unit_files:
       - {path: /etc/appliance/appliance_function.py, content: "{{ lookup('file', 'appliance_function.py', rstrip=false) }}"}

@@ -12,10 +12,10 @@ from appliance.schema.errors import ApplianceError, BadInput
 
 _KEYRING = Path("/usr/share/keyrings/debian-archive-keyring.gpg")
 _HELPER = "/usr/lib/apt/apt-helper"
-_LIST = re.compile(r"^ ([0-9a-f]{64}) +\d+ ([a-z-]+)/(binary-amd64/Packages\.xz)$", re.MULTILINE)
+_LIST = re.compile(r"^ ([0-9a-f]{64}) +\d+ (main/binary-amd64/Packages\.xz)$", re.MULTILINE)
 
 # What guests start with. A new package may need newer versions of these, and they of each other.
-_BASE = "?and(?or(?priority(required),?priority(important),?priority(standard)),?not(?section(non-free)))"
+_BASE = "?or(?priority(required),?priority(important),?priority(standard))"
 _IN_IMAGES = (
     "dbus",
     "libnss-resolve",
@@ -30,7 +30,6 @@ _IN_IMAGES = (
 def gather(
     archives: Archives,
     release: str,
-    components: Sequence[str],
     groups: Sequence[Sequence[str]],
     work: Path,
     into: Path,
@@ -49,10 +48,7 @@ def gather(
         (work / folder).mkdir(parents=True, exist_ok=True)
     (work / "status").touch()
     (work / "sources.list").write_text(
-        "".join(
-            f"deb [signed-by={_KEYRING}] {url} {suite} {' '.join(components)}\n"
-            for suite, (_, url) in suites.items()
-        )
+        "".join(f"deb [signed-by={_KEYRING}] {url} {suite} main\n" for suite, (_, url) in suites.items())
     )
 
     def placed(url: str) -> Path:
@@ -69,10 +65,9 @@ def gather(
         (signed,) = (work / "lists").glob(f"*_dists_{suite}_InRelease")
         shutil.copyfile(signed, placed(f"{base}/dists/{suite}/InRelease"))
         # apt unpacks its own copies, and a host wants the lists as Debian signed them.
-        for checksum, part, name in _LIST.findall(signed.read_text()):
-            if part in components:
-                url = f"{base}/dists/{suite}/{part}/{name}"
-                _apt(work, "download-file", url, str(placed(url)), f"SHA256:{checksum}", program=_HELPER)
+        for checksum, name in _LIST.findall(signed.read_text()):
+            url = f"{base}/dists/{suite}/{name}"
+            _apt(work, "download-file", url, str(placed(url)), f"SHA256:{checksum}", program=_HELPER)
 
     # Group by group, since what two hosts need may conflict on one.
     places: dict[str, Path] = {}

@@ -13,7 +13,7 @@ from pathlib import Path
 
 from appliance.cluster.packaging import models, programs
 from appliance.cluster.packaging.flowise import flowise
-from appliance.cluster.packaging.gather import program_names
+from appliance.cluster.packaging.gather import held_models, program_names
 from appliance.cluster.packaging.offline import contents, debs, upstreams, wheels
 from appliance.cluster.packaging.versions import versions
 from appliance.cluster.packaging.wheel import wheel
@@ -49,7 +49,7 @@ def pack(
         )
     cluster = site.cluster
     archives = upstreams.debian_archives(cluster.mirror)
-    held = models.located(cluster.models, models.usual_stores(), site.folder / "models.json")
+    held = held_models(site, models.usual_stores())
 
     folder.mkdir(parents=True, exist_ok=True)
     (folder / _MARK).touch()
@@ -84,15 +84,17 @@ def _packages(cluster: Cluster, archives: upstreams.Archives, folder: Path) -> N
     debian, has_gpu = versions().debian, any(host.gpus and not host.adopted for host in hosts(cluster))
     groups = [names for part, names in debian.packages.items() if has_gpu or part != "gpu"]
     groups += [(name,) for name in cluster.mirror.apt_packages]
-    components = ["main", *(["contrib", "non-free", "non-free-firmware"] if has_gpu else [])]
     shutil.rmtree(folder / "wheels", ignore_errors=True)
     index = cluster.mirror.pypi_upstream
-    wheels.gather(index, ("hosts.txt", "admin.txt"), cluster.mirror.python_packages, folder / "wheels")
+    wheels.gather(index, "hosts.txt", "3.13", folder / "wheels", cluster.mirror.python_packages)
+    # An admin host may run Debian 12 or 13.
+    for python in ("3.11", "3.13"):
+        wheels.gather(index, "admin.txt", python, folder / "wheels")
     if cluster.ui.open_webui:
-        wheels.gather(index, ("open-webui.txt",), (), folder / "wheels")
+        wheels.gather(index, "open-webui.txt", "3.11", folder / "wheels")
     with tempfile.TemporaryDirectory(dir=folder) as temporary:
         work, served = Path(temporary, "apt"), Path(temporary, "served")
-        debs.gather(archives, debian.release, components, groups, work, served)
+        debs.gather(archives, debian.release, groups, work, served)
         wheels.write_index(folder / "wheels", served / "python")
         with (
             replacing(folder / contents.PACKAGES, 0o644) as file,

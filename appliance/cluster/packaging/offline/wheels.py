@@ -15,16 +15,15 @@ from appliance.schema.errors import ApplianceError
 from appliance.system.assets import asset
 from appliance.system.files import file_digest
 
-# What Debian 12 can load.
-_PYTHON = "3.11"
+# What both Debian 12 and 13 can load.
 _PLATFORMS = ("manylinux2014_x86_64", *(f"manylinux_2_{minor}_x86_64" for minor in range(36, 4, -1)))
 
 
-def gather(index: str | None, locks: Sequence[str], further: Sequence[str], into: Path) -> None:
-    """`locks` are files of `playbooks/locks`, which must agree on every version."""
+def gather(index: str | None, lock: str, python: str, into: Path, further: Sequence[str] = ()) -> None:
+    """`lock` is a file of `playbooks/locks`, and `python` the version that is to run its packages."""
     command = [sys.executable, "-m", "pip", "download", "--quiet", "--no-deps", "--dest", str(into)]
-    command += ["--python-version", _PYTHON, *(f"--platform={tag}" for tag in _PLATFORMS)]
-    command += [*(f"--requirement={asset('playbooks') / 'locks' / name}" for name in locks), *further]
+    command += ["--python-version", python, *(f"--platform={tag}" for tag in _PLATFORMS)]
+    command += [f"--requirement={asset('playbooks') / 'locks' / lock}", *further]
     command += [f"--index-url={index}"] if index else []
     done = subprocess.run(command, capture_output=True, text=True, check=False)
     if done.returncode:
