@@ -10,7 +10,7 @@ from typing import Annotated
 import typer
 
 from appliance.schema.errors import ApplianceError, BadInput
-from lab import hosts, machines
+from lab import hosts, machines, quick
 from lab.place import CLUSTER_FILE, VAULT_KEY
 
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
@@ -23,8 +23,7 @@ FrontEnds = Annotated[bool, typer.Option("--ui", help="With Open WebUI and Flowi
 @app.command()
 def up(file: Annotated[Path | None, typer.Argument()] = None, ui: FrontEnds = False) -> None:
     """Boot the hosts and run site.yml. Run it again after an edit to FILE, or else to the lab's own copy."""
-    hosts.up(file, front_ends=ui)
-    _run("molecule", "converge")
+    _run("molecule", "converge", **quick.settings(hosts.up(file, front_ends=ui)))
     print("For the admin's commands and the playbooks:")
     print("export", *(f"{name}={value}" for name, value in _WHERE.items()))
 
@@ -37,7 +36,7 @@ def down() -> None:
 
 @app.command("test")
 def check(
-    full: Annotated[bool, typer.Option("--full", help="With the slow tests of day two.")] = False,
+    full: Annotated[bool, typer.Option("--full", help="Over plain SSH, and with the slow tests.")] = False,
     ui: FrontEnds = False,
 ) -> None:
     """Boot fresh hosts, converge twice and run the tests. APPLIANCE_LAB_KEEP leaves the hosts running."""
@@ -46,8 +45,8 @@ def check(
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     hosts.down()
     try:
-        hosts.up(front_ends=ui)
-        _run("molecule", "test")
+        site = hosts.up(front_ends=ui)
+        _run("molecule", "test", **({} if full else quick.settings(site)))
         for marker in ["ui" if ui else "not slow and not ui", *(["slow"] if full else [])]:
             _run("pytest", "tests/lab", "-m", marker, "--durations=5")
     finally:
@@ -63,9 +62,9 @@ def enter(name: str, command: Annotated[list[str] | None, typer.Argument()] = No
     os.execvp("nsenter", [*machines.inside(name), *(command or ["bash"])])
 
 
-def _run(*command: str) -> None:
+def _run(*command: str, **more: str) -> None:
     path = os.pathsep.join([str(Path(sys.executable).parent), os.environ["PATH"]])
-    settings = os.environ | _WHERE | {"PATH": path, "APPLIANCE_LAB": "1"}
+    settings = os.environ | _WHERE | more | {"PATH": path, "APPLIANCE_LAB": "1"}
     if subprocess.call(command, env=settings, cwd=Path(__file__).parents[1], stdin=subprocess.DEVNULL):
         raise ApplianceError(f"`{' '.join(command)}` failed.")
 

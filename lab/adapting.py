@@ -24,11 +24,12 @@ def adapted(source: Path, ssh_key: str, *, front_ends: bool) -> tuple[Cluster, d
 
     for node in keys["proxmox"]["nodes"]:
         node.pop("gpus", None)
-    # An adopted machine would have to bring its Ollama.
+    # An adopted machine, or a site's own, would have to bring its Ollama.
     kept = {"number", "slots"}
     keys["ollama"] = [one.model_dump(include=kept, exclude_defaults=True) for one in ollama_entries(given)]
     keys["ui"] = {"open_webui": True, "flowise_user": FLOWISE_USER} if front_ends else {"open_webui": False}
     keys["mirror"] = (keys.get("mirror") or {}) | {
+        "proxy": None,
         "apt_upstream": None,
         "apt_security_upstream": None,
         "pypi_upstream": f"http://{INTERNET}/simple/",

@@ -3,9 +3,10 @@
 import os
 import re
 import shutil
+import signal
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from pathlib import Path
 
 import ollama
@@ -33,7 +34,7 @@ _NEEDED = {
 }
 _OWN_FILE = Path(__file__).with_name("cluster.yaml")
 _CHAT = "small:lab"
-_OUTSIDE = "-m lab.outside$"
+_OUTSIDE = FOLDER / "outside.pid"
 _UPSTREAMS = FOLDER / "upstreams.json"
 
 
@@ -46,7 +47,7 @@ def up(source: Path | None = None, *, front_ends: bool = False) -> Site:
     archives = upstreams.debian_archives(given)
     base = image(archives)
     network.build(site.cluster)
-    if not run("pgrep", "-f", "--", _OUTSIDE, check=False):
+    if not _outside():
         _start_outside(f"{archives.debian} {archives.security} {_python_index(given)}")
 
     wanted = {host.name: host for host in hosts(site.cluster)}
@@ -62,10 +63,9 @@ def up(source: Path | None = None, *, front_ends: bool = False) -> Site:
 
 def down() -> None:
     _require_place()
-    # Deleting a host's files mostly waits for the disk.
-    with ThreadPoolExecutor(16) as pool:
-        list(pool.map(machines.destroy, machines.names()))
-    run("pkill", "-f", "--", _OUTSIDE, check=False)
+    machines.destroy_all()
+    if pid := _outside():
+        os.kill(pid, signal.SIGTERM)
     network.remove()
     if _UPSTREAMS.exists():
         # The file that marks the folder as ours goes last, in case this is interrupted.
@@ -112,6 +112,15 @@ def _models() -> tuple[str, str]:
     return _CHAT, embedder
 
 
+def _outside() -> int | None:
+    """The process id of this lab's internet, if that runs."""
+    with suppress(OSError):
+        pid = _OUTSIDE.read_text()
+        if "\0lab.outside\0" in Path(f"/proc/{pid}/cmdline").read_text():
+            return int(pid)
+    return None
+
+
 def _start_outside(sources: str) -> None:
     with outside.REQUESTS.open("ab") as log:
         process = subprocess.Popen(
@@ -122,6 +131,7 @@ def _start_outside(sources: str) -> None:
             stderr=log,
             start_new_session=True,
         )
+    _OUTSIDE.write_text(str(process.pid))
     # An index's address may hold a password, so it stays off the command line.
     assert process.stdin
     with process.stdin:

@@ -6,6 +6,7 @@ import signal
 import subprocess
 import time
 import uuid
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from pathlib import Path
 
@@ -39,6 +40,8 @@ def create(cluster: Cluster, host: Host, image: Path) -> None:
     root = folder / "root"
     if root.is_mount():
         return
+    # `volatile` makes a sync cost nothing, and leaves a mark there that would stop the next mount.
+    shutil.rmtree(folder / "work", ignore_errors=True)
     for part in ("upper", "work", "root"):
         (folder / part).mkdir(parents=True, exist_ok=True)
     run(
@@ -47,7 +50,7 @@ def create(cluster: Cluster, host: Host, image: Path) -> None:
         "overlay",
         "overlay",
         "-o",
-        f"lowerdir={image},upperdir={folder}/upper,workdir={folder}/work",
+        f"volatile,lowerdir={image},upperdir={folder}/upper,workdir={folder}/work",
         root,
     )
     servers = cluster.network.dns if host.role == "mirror" else ("127.0.0.1",)
@@ -147,6 +150,12 @@ def destroy(name: str) -> None:
     if (root := disk(name).parent / "root").is_mount():
         run("umount", "--lazy", root)
     shutil.rmtree(root.parent)
+
+
+def destroy_all() -> None:
+    # Deleting a host's files mostly waits for the disk.
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(destroy, names()))
 
 
 def _cgroups(name: str) -> list[Path]:

@@ -25,11 +25,15 @@ from lab.place import FOLDER, run
 REQUESTS = FOLDER / "outside.log"
 """A line for each request that got out: who sent it, and for what."""
 
-_PORTS = (22, 80, 443, 8006)
+PROXY_PORT = 3128
+
+_PORTS = (22, 80, 443, 8006, PROXY_PORT)
 _NO_SUCH_NAME = bytes.fromhex("8183")
 _NETWORK_NAMESPACE = 0x40000000
 # devpi takes seconds over a page that lists every platform's wheels.
-_OF_USE = re.compile(r"(\.tar\.gz|\.zip|-none-any\.whl|-(cp311|abi3|none)-manylinux[\w.]*x86_64\.whl)(#|$)")
+_OF_USE = re.compile(
+    r"(\.tar\.gz|\.zip|-none-any\.whl|-(cp31[13]|abi3|none)-manylinux[\w.]*x86_64\.whl)(#|$)"
+)
 _PASSED = ("Content-Type", "Content-Length", "Content-Encoding", "Last-Modified")
 
 

@@ -15,6 +15,8 @@ ansible:
         - --inventory=${MOLECULE_PROJECT_DIRECTORY}/playbooks/inventory/hosts.yml
         # The lab takes everything from package archives, and none has Qdrant's server.
         - '--extra-vars={"cluster_without": ["qdrant"]}'
+        # Compressing programs and models costs more than it saves on the lab's wires.
+        - '--extra-vars={"mitogen_ssh_compression": false}'
   playbooks:
     converge: ../../playbooks/site.yml
 

@@ -3,20 +3,22 @@
 import contextlib
 import subprocess
 import threading
+from pathlib import Path
 
 import ollama
 import psutil
 import pytest
 
-from appliance.cluster.operations import enrolment
+from appliance.cluster.operations import backups, enrolment
 from appliance.cluster.packaging import programs
 from appliance.cluster.topology.hosts import hosts
 from appliance.ollama.server import own_ollama
 from appliance.schema.errors import ApplianceError
 from lab import machines
 from lab.outside import REQUESTS
-from lab.place import CLUSTER_FILE, run
+from lab.place import run
 from support.terminal import until
+from tests.conftest import ROOT
 
 pytestmark = pytest.mark.slow
 
@@ -83,7 +85,7 @@ def under_way(lab, requests=240):
 
 def started(lab):
     units = {"orchestrator": "appliance", "queue": "rabbitmq-server", "ollama-01": "ollama appliance-gateway"}
-    units |= {"worker-01": "appliance-worker", "registry": "minio postgresql@15-main", "router": "nftables"}
+    units |= {"worker-01": "appliance-worker", "registry": "minio postgresql@17-main", "router": "nftables"}
     return [
         lab.on(host, f"systemctl show --property=InvocationID {names}").stdout
         for host, names in units.items()
@@ -97,7 +99,7 @@ def test_adding_a_worker_an_endpoint_and_a_model_disturbs_no_run(lab):
     with under_way(lab):
         lab.edit(lambda file: file.update(workers=3))
         lab.play("site.yml", "worker-03")
-        lab.edit(lambda file: file["ollama"].append({"adopt": "198.18.30.50"}))
+        lab.edit(lambda file: file["ollama"].append({"adopt": "198.18.30.50", "cpu": True}))
         install_ollama_by_hand(lab, "ollama-02")
         lab.play("site.yml")
         lab.edit(lambda file: file["models"].append({"name": "added:1"}))
@@ -155,8 +157,7 @@ def test_blank_hosts_with_no_way_out_converge_from_the_bundle_and_take_the_backu
     # The bundle is gathered from this machine's own sources.
     lab.edit(lambda file: file["mirror"].update(pypi_upstream=None))
     lab.command("cluster", "bundle", "--without", "images,pulumi,qdrant,benchmarks")
-    for name in machines.names():
-        machines.destroy(name)
+    machines.destroy_all()
     lab.edit(lambda file: (file["network"].update(air_gapped=True), file.pop("webhook")))
     asked = REQUESTS.read_text()
     lab.play("site.yml")
@@ -178,15 +179,28 @@ def test_blank_hosts_with_no_way_out_converge_from_the_bundle_and_take_the_backu
     lab.command("doctor")
 
 
-def test_the_timer_runs_sync_as_the_account_that_installed_it(lab):
-    """The lab's admin host is this machine, so one of its guests stands in."""
+def test_the_timers_commands_back_up_keep_the_newest_and_check_the_cluster(lab):
+    """The lab's admin host is this machine, so a guest takes the units, and their commands are run here."""
+    lab.edit(lambda file: file.update(backups={"keep": 1}))
     lab.play("timer.yml", timer_host="papers")
-    assert lab.on("papers", "systemctl is-active appliance-sync.timer").stdout == "active\n"
-    assert (
-        "-m appliance workers sync" in lab.on("papers", "systemctl show appliance-sync -p ExecStart").stdout
-    )
-    assert f"APPLIANCE_CLUSTER={CLUSTER_FILE}" in lab.on("papers", "cat /etc/appliance-sync.env").stdout
-    lab.on("papers", "systemctl disable --now appliance-sync.timer; systemctl reset-failed")
+    timers = " ".join(f"appliance-{job}.timer" for job in ("sync", "doctor", "backup"))
+    assert lab.on("papers", f"systemctl is-active {timers}").stdout.split() == ["active"] * 3
+    lab.on("papers", f"systemctl disable --now {timers}; systemctl reset-failed")
+
+    old = backups.nightly_folder(lab.site) / "2020-01-01T030000Z"
+    old.mkdir()
+    (old / backups.FILE_NAME).touch()
+    settings = lab.on("papers", "cat /etc/appliance-sync.env").stdout
+    for job in ("sync", "backup", "doctor"):
+        command = lab.on(
+            "papers", f"sed -n s/^ExecStart=//p /etc/systemd/system/appliance-{job}.service"
+        ).stdout
+        # From a checkout that is not the installed one, Python must be told where that is.
+        bare = ("env", "-i", f"HOME={Path.home()}", f"PYTHONPATH={ROOT}")
+        printed = run(*bare, "sh", "-aec", f"{settings}\ncd /\n{command}")
+    assert "nightly backup" in printed
+    (kept,) = old.parent.iterdir()
+    assert "registry.tar.age" in backups.check(lab.site, kept).files
 
 
 def test_rotation_ends_every_old_secret_and_no_run(lab):

@@ -76,7 +76,7 @@ def test_a_worker_installs_an_allowed_package_and_no_other(lab):
         (3142, "GET", f"http://{INTERNET}/WORDS.deb"),
         (3142, "GET", f"/{INTERNET}/WORDS.deb"),
         (3142, "GET", "/debian/dists/WORDS/InRelease"),
-        (3142, "GET", "/debian/dists/bookworm/InRelease%0aWORDS"),
+        (3142, "GET", "/debian/dists/trixie/InRelease%0aWORDS"),
         (3142, "GET", "/debian/pool/main/h/hello/../../../../WORDS/hello_1_amd64.deb"),
         (3142, "GET", "/acng-report.html"),
         (3141, "GET", "/simple/WORDS/"),
@@ -94,5 +94,5 @@ def test_the_mirror_is_no_way_out(lab, port, method, path):
 def test_the_mirror_passes_on_no_query_header_or_host(lab):
     words = f"words{secrets.token_hex(4)}"
     assert status(lab, 3141, f"/simple/celery/?{words}", body=words, Cookie=words) == 200
-    assert status(lab, 3142, f"http://{INTERNET}/debian/dists/bookworm/InRelease?{words}") == 200
+    assert status(lab, 3142, f"http://{INTERNET}/debian/dists/trixie/InRelease?{words}") == 200
     assert words not in REQUESTS.read_text()

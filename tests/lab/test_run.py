@@ -97,6 +97,7 @@ def test_a_patch_runs_in_the_sandbox_of_a_confined_worker(lab):
     assert lab.json("runs", "watch", run_id)["baseline"]["quality"] == pytest.approx(2 / 5)
 
 
+@pytest.mark.slow
 def test_an_account_whose_time_is_up_is_deleted_and_sync_enrols_the_worker_again(lab):
     lab.on(
         "queue", "rabbitmqctl set_user_tags worker-02 until-1 && systemctl start appliance-expire-accounts"
@@ -127,6 +128,11 @@ def test_an_account_whose_time_is_up_is_deleted_and_sync_enrols_the_worker_again
 )
 def test_there_is_no_default_or_spare_account(lab, host, script, printed):
     assert lab.on(host, f"cd /; {script}").stdout.startswith(printed)
+
+
+def test_no_host_updates_itself(lab):
+    for name in machines.names():
+        assert lab.on(name, "apt-config dump --format %v APT::Periodic::Enable").stdout == "0"
 
 
 def test_no_service_of_ours_runs_as_root(lab):
