@@ -53,11 +53,16 @@ def left_by_0_1_0(tmp_path):
     (old := tmp_path / "release").mkdir()
     run("git", "-C", ROOT, "archive", "--output", tmp_path / "release.tar", RELEASE)
     run("tar", "-xf", tmp_path / "release.tar", "-C", old)
+    # That release builds its hosts' wheel from the installed metadata, so it needs its own.
+    run(sys.executable, "-m", "pip", "install", "--no-deps", "--target", tmp_path / "installed", old)
+    for metadata in (tmp_path / "installed").glob("*.dist-info"):
+        metadata.rename(old / metadata.name)
     lab = Visit(tmp_path)
     machines.destroy_all()
     for state in lab.site.folder.iterdir():
         if state.is_file() and not state.name.startswith("ssh_key"):
             state.unlink()
+    CLUSTER_FILE.unlink()
     python(old, "-c", "from lab import hosts; hosts.up(hosts._OWN_FILE)")
     play(old, lab, "site.yml")
     assert "bookworm" in lab.on("registry", "cat /etc/os-release").stdout

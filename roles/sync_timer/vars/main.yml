@@ -1,6 +1,6 @@
 sync_timer_python: '"{{ ansible_playbook_python }}" -m'
 # A backup stops the orchestrator, which the doctor would take for a failure.
-sync_timer_in_turn: /usr/bin/flock "{{ cluster_folder }}/timers.lock"
+sync_timer_in_turn: /usr/bin/flock --close "{{ cluster_folder }}/timers.lock"
 sync_timer_jobs:
   sync:
     description: Enrols, scales and recycles the appliance's workers
