@@ -51,8 +51,8 @@ def _outside(
         yield "the site's DNS", server, PORTS["dns"], "udp"
     if uplink := cluster.network.uplink:
         yield "the site's gateway", uplink.gateway, PORTS["http"], "tcp"
-    for server in filter(None, (entry.server for entry in cluster.ollama)):
-        yield "the site's Ollama", server.address, server.port, "tcp"
+    for ollama in filter(None, (entry.server for entry in cluster.ollama)):
+        yield "the site's Ollama", ollama.address, ollama.port, "tcp"
     if proxy := cluster.mirror.proxy:
         yield "the site's proxy", proxy.address, proxy.port, "tcp"
     if internet:
