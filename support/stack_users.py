@@ -90,6 +90,11 @@ class Site:
         with psycopg.connect(self.settings["APPLIANCE_DATABASE_URL"]) as database:
             return sorted(database.execute(_TALLIES.format("%s"), [run_id]))
 
+    def forget_tries(self):
+        """Each test's model is another one, so its verdict would ask for more than the last."""
+        with psycopg.connect(self.settings["APPLIANCE_DATABASE_URL"]) as database:
+            database.execute("DELETE FROM tries")
+
     def objects(self):
         """The whole bucket, by key."""
         s3, bucket = self.services.minio.client(), self.settings["APPLIANCE_S3_BUCKET"]

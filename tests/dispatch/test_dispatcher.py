@@ -64,13 +64,13 @@ class World:
     def abort(self, worker, job_id):
         self.aborted.append(job_id)
 
-    def run(self, jobs, endpoints="a", model="m", parallel=8, patience=30, mint=None, **options):
+    def run(self, count, endpoints="a", model="m", parallel=8, patience=30, mint=None, **options):
         def minted(endpoint, allowance):
             return jobs.job(self.bundle, endpoint, allowance=allowance, grant=model)
 
         lane = Lane(parallel, patience, **options)
-        lane.jobs, lane.ended, lane.errors = jobs, [], []
-        work = [Work(model, model, list(endpoints), 5, mint or minted) for _ in range(jobs)]
+        lane.jobs, lane.ended, lane.errors = count, [], []
+        work = [Work(model, model, list(endpoints), 5, mint or minted) for _ in range(count)]
         self.stack.enter_context(self.dispatcher.running(lane, work))
         self.settle()
         return lane
@@ -98,7 +98,9 @@ class World:
         """The failures that were final."""
         for _ in range(5000):
             while not lane.outcomes.empty():
-                if not (outcome := lane.outcomes.get()).retrying:
+                if isinstance(outcome := lane.outcomes.get(), Exception):
+                    raise outcome
+                if not outcome.retrying:
                     lane.ended.append(outcome.failure)
             if len(lane.ended) == lane.jobs or any(lane.ended):
                 return [failure for failure in lane.ended if failure]

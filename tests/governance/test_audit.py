@@ -145,8 +145,9 @@ def test_a_kill_between_the_entry_and_its_checkpoint_is_no_fault(store, write):
 
 def test_processes_that_start_on_an_empty_store_share_one_key_and_one_chain(store):
     script = (
-        "from appliance.governance import audit, identity; from appliance.store.store import Store\n"
-        "store = Store(); me = identity.local_person(store)\n"
+        "from appliance.governance import audit; from appliance.store.store import Store\n"
+        "from appliance.accounts.local_user import local_person\n"
+        "store = Store(); me = local_person(store)\n"
         "for n in range(25): audit.record(store, me, 'test.step', n=n)"
     )
     writers = [subprocess.Popen([sys.executable, "-c", script]) for _ in range(3)]

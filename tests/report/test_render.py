@@ -65,7 +65,7 @@ def both(results, folder):
 
 def test_a_report_leads_with_the_verdict_and_ends_with_the_audit(tmp_path):
     approval = ApprovalUse(id="ap-3", approver="ada", approved_at=START, reason="urgent", self_approved=True)
-    used = dataset(earlier_runs=3, exposed_blocks=7, most_reads=2)
+    used = dataset(earlier_runs=3, exposed_blocks=2, exposed_items=7, most_reads=2)
     results = trial(approval=approval, patch_digest="f" * 64, datasets=[used], cache_hits=55, notices=["Hm."])
 
     for page in both(results, tmp_path):
@@ -73,7 +73,7 @@ def test_a_report_leads_with_the_verdict_and_ends_with_the_audit(tmp_path):
         assert page.texts[1] == headline(results)
         assert "Self-approved: ada" in top
         assert "Earlier runs had read items of tickets" in top
-        assert all(fact in page.text for fact in ("made 55 more unnecessary", "Hm.", "7 of the blocks"))
+        assert all(fact in page.text for fact in ("made 55 more unnecessary", "Hm.", "7 of the items"))
         assert all(fact in audit for fact in ("run-7", "2026-01", "d" * 64, "e" * 64, "f" * 64, "ap-3"))
         assert page.texts[-1].startswith("AI-assisted")
 

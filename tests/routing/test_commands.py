@@ -12,6 +12,7 @@ import httpx
 import ollama
 import pytest
 
+from appliance.evalsets import keys
 from appliance.schema.base import canonical
 from support.leaks import PLANTED, holds, leaking
 from support.scripted import question, reply
@@ -214,9 +215,11 @@ def test_evaluation_only_data_trains_nothing_and_may_be_swept(desk, routes):
     desk.policy()
     desk.ollama.models["large"]["digest"] = "0" * 64
     assert '"large" has changed' in refusal()
-    checkpoint.write_text(checkpoint.read_text().replace('"grace":0.25', '"grace":0.5'))
+    secret = keys.get(desk.store.bundles, "tickets/1")
+    stored = keys.decrypt(secret, checkpoint.read_bytes())
+    checkpoint.write_bytes(keys.encrypt(secret, stored.replace(b'"grace":0.25', b'"grace":0.5')))
     assert "was changed" in refusal()
-    checkpoint.write_text('{"format": 2}')
+    checkpoint.write_bytes(keys.encrypt(secret, b'{"format": 99}'))
     assert "Upgrade the appliance" in refusal()
 
 

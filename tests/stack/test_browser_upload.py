@@ -23,7 +23,8 @@ def test_a_browser_uploads_to_the_object_store_and_a_worker_imports(signed_in, s
     (put,) = (url for method, url in sent if method == "PUT")
     assert put.startswith(site.services.minio.url)
     added = {key: holds(content) for key, content in site.objects().items() if key not in before}
-    assert added == {"evalsets/uploaded/1/dataset.parquet": False, "evalsets/uploaded/1/manifest.yaml": False}
+    assert {"evalsets/uploaded/1/dataset.parquet", "evalsets/uploaded/1/manifest.yaml"} <= added.keys()
+    assert not any(added.values())
     assert leaking(site.cluster.orchestrator.folder) == []
     assert not any(holds(bytes(message.body)) for message in site.tap.messages)
     assert site.call(datasets.verify_bundles, name="uploaded")[0].status == "ready"

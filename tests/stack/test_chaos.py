@@ -39,6 +39,7 @@ def warnings(site, run_id):
 @pytest.fixture(scope="module")
 def undisturbed(site, pool):
     pool.renew("undisturbed")
+    site.forget_tries()
     return ending(site, site.begin(SPEC))
 
 
@@ -50,6 +51,7 @@ def mid_run(site, pool, undisturbed, request):
     def searching(alone=False):
         slowly(lambda: len(site.workers("idle") + site.workers("resting")) == 3)
         pool.renew(request.node.name)
+        site.forget_tries()
         pool.hold_after(150, alone)
         run_id = site.begin(SPEC)
         until(lambda: pool.held and site.tallies(run_id), PATIENCE)
@@ -137,6 +139,7 @@ def test_every_result_is_delivered_twice(site, pool, mid_run, monkeypatch):
 def test_after_all_that_the_planted_string_is_in_the_bundles_alone(site, pool, undisturbed):
     """It comes last, so that the logs of every failure above are searched."""
     pool.renew("planted")
+    site.forget_tries()
     run_id = site.begin(SPEC)
     site.ended(run_id)
     site.tracked(run_id)

@@ -41,6 +41,7 @@ def check_tracked(site, summary):
 
 def test_a_search_gives_what_it_gives_standalone_and_appears_in_mlflow(site, pool, desk, appliance, tmp_path):
     pool.renew("end to end")
+    site.forget_tries()
     # It would remember an endpoint that another test held up as slow, and rightly spare it.
     site.cluster.orchestrator.stop()
     site.cluster.orchestrator.start()

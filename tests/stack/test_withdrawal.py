@@ -22,6 +22,7 @@ def test_after_a_withdrawal_no_service_yields_an_item_a_name_or_the_key(site, po
     rows = [row | {"team": f"{NAME} {row['team']}", "label": f"{NAME} {row['label']}"} for row in rows]
     site.bring_in(Desk(None, None, None, tmp_path).csv("consented", rows), "consented", **LAYOUT["evalset"])
     pool.renew("before the withdrawal")
+    site.forget_tries()
     site.ended(finished := site.begin(SPEC))
     site.tracked(finished)
     assert NAME in site.call(datasets.show_bundle, name="consented").model_dump_json()
@@ -30,6 +31,7 @@ def test_after_a_withdrawal_no_service_yields_an_item_a_name_or_the_key(site, po
     assert holds(keys.decrypt(key, copy), ITEM)
 
     pool.renew("during the withdrawal")
+    site.forget_tries()
     for server in pool.servers:
         server.seconds = 0.2
     try:

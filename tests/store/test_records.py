@@ -153,8 +153,8 @@ def test_one_of_several_decisions_on_an_approval_wins(store):
 def test_a_record_of_a_newer_format_asks_for_an_upgrade(store):
     asked = {"run_id": "r", "submitter": "ann", "needed_because": (), "subject": {}, "spec": ""}
     approval = Approval(id="1", requested_at=NOW, subject_digest="d", **asked)
-    approval_rows.add(store, approval.model_copy(update={"format": 2}))
-    run_rows.create(store, "a", "ann", NOW, PLAN.model_copy(update={"format": 2}))
+    approval_rows.add(store, approval.model_copy(update={"format": 99}))
+    run_rows.create(store, "a", "ann", NOW, PLAN.model_copy(update={"format": 99}))
     for listing in (approval_rows.latest, run_rows.latest):
         with pytest.raises(BadInput, match="newer format"):
             listing(store)
