@@ -6,7 +6,8 @@ import pytest
 from typer.testing import CliRunner
 
 from appliance.cli.cluster import app
-from appliance.cluster.proxmox import api, images, safety
+from appliance.cluster.packaging.versions import versions
+from appliance.cluster.proxmox import api, images, passthrough, safety
 from appliance.cluster.proxmox.preflight import preflight
 from appliance.cluster.proxmox.readiness import PRIVILEGES
 from appliance.schema.errors import ApplianceError, BadInput
@@ -166,6 +167,11 @@ def test_a_card_passes_with_its_sound_and_its_bridge_in_its_group(host, model):
     host.answers[PCI] += [card("0000:01:00.1", 0) | {"class": "0x040300"}]
     host.answers[PCI] += [card("0000:00:01.0", 0) | {"class": "0x060400"}]
     assert findings(host) == ""
+
+
+def test_the_cards_are_checked_against_the_driver_that_is_pinned():
+    (installer,) = versions().programs["nvidia_driver"]
+    assert f"-{passthrough.DRIVER_SERIES}." in installer.name
 
 
 def test_the_small_example_passes_on_a_node_as_its_installer_left_it(host):
