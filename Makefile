@@ -13,7 +13,7 @@ define install
 	$(BIN)/python -m compileall -q appliance
 endef
 
-.PHONY: lab lab-full lab-ui lab-up lab-down demo install test test-infra test-install test-tune lint bench lock
+.PHONY: lab lab-full lab-pulumi lab-ui lab-up lab-down demo install test test-infra test-install test-tune lint bench lock
 
 demo: .venv/.base
 	$(BIN)/appliance demo
@@ -46,7 +46,7 @@ lab-full: install
 lab-ui: install
 	$(BIN)/python -m lab test --ui
 
-lab-up lab-down: install
+lab-up lab-down lab-pulumi: install
 	$(BIN)/python -m lab $(@:lab-%=%)
 
 lint: install

@@ -1,9 +1,12 @@
 """`python -m lab`."""
 
 import os
+import shutil
 import signal
 import subprocess
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Annotated
 
@@ -40,18 +43,20 @@ def check(
     ui: FrontEnds = False,
 ) -> None:
     """Boot fresh hosts, converge twice and run the tests. APPLIANCE_LAB_KEEP leaves the hosts running."""
-    if any(map(machines.leader, machines.names())):
-        raise BadInput("A lab is running, and this would destroy it. Run `make lab-down` first.")
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
-    hosts.down()
-    try:
+    with _fresh():
         site = hosts.up(front_ends=ui)
         _run("molecule", "test", **({} if full else quick.settings(site)))
         for marker in ["ui" if ui else "not slow and not ui", *(["slow"] if full else [])]:
             _run("pytest", "tests/lab", "-m", marker, "--durations=5")
-    finally:
-        if not os.environ.get("APPLIANCE_LAB_KEEP"):
-            hosts.down()
+
+
+@app.command()
+def pulumi() -> None:
+    """Test with Pulumi's real CLI and provider: first with no guests, then with fresh hosts as the guests."""
+    if missing := [name for name in ("pulumi", "pulumi-resource-proxmoxve") if not shutil.which(name)]:
+        raise BadInput(f"Nothing was tested: the PATH lacks {' and '.join(missing)}. See docs/proxmox.md.")
+    with _fresh():
+        _run("pytest", "--exitfirst", "tests/infra/test_engine.py", "tests/infra/test_in_the_lab.py")
 
 
 @app.command(context_settings={"ignore_unknown_options": True, "allow_interspersed_args": False})
@@ -60,6 +65,19 @@ def enter(name: str, command: Annotated[list[str] | None, typer.Argument()] = No
     if not machines.leader(name):
         raise BadInput(f'No host "{name}" is running. The lab has: {", ".join(machines.names()) or "none"}.')
     os.execvp("nsenter", [*machines.inside(name), *(command or ["bash"])])
+
+
+@contextmanager
+def _fresh() -> Iterator[None]:
+    if any(map(machines.leader, machines.names())):
+        raise BadInput("A lab is running, and this would destroy it. Run `make lab-down` first.")
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    hosts.down()
+    try:
+        yield
+    finally:
+        if not os.environ.get("APPLIANCE_LAB_KEEP"):
+            hosts.down()
 
 
 def _run(*command: str, **more: str) -> None:

@@ -38,8 +38,8 @@ _OUTSIDE = FOLDER / "outside.pid"
 _UPSTREAMS = FOLDER / "upstreams.json"
 
 
-def up(source: Path | None = None, *, front_ends: bool = False) -> Site:
-    """Without `source`, the lab goes by its own copy, if it has one."""
+def prepare(source: Path | None = None, *, front_ends: bool = False) -> tuple[Site, Path]:
+    """All but the hosts, whose image it returns. Without `source`, the lab goes by its own copy, if any."""
     _require_place()
     if not CLUSTER_FILE.exists() or (source and source.resolve() != CLUSTER_FILE.resolve()):
         _describe(source or _OWN_FILE, front_ends)
@@ -49,7 +49,11 @@ def up(source: Path | None = None, *, front_ends: bool = False) -> Site:
     network.build(site.cluster)
     if not _outside():
         _start_outside(f"{archives.debian} {archives.security} {_python_index(given)}")
+    return site, base
 
+
+def up(source: Path | None = None, *, front_ends: bool = False) -> Site:
+    site, base = prepare(source, front_ends=front_ends)
     wanted = {host.name: host for host in hosts(site.cluster)}
     for name in set(machines.names()) - wanted.keys():
         machines.destroy(name)

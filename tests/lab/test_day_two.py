@@ -24,7 +24,7 @@ pytestmark = pytest.mark.slow
 
 
 @contextlib.contextmanager
-def slow_ollama():
+def slow_ollama(unless):
     """It gets a moment every few seconds, so that a run lasts and leaves the processors to the playbooks."""
     over = threading.Event()
 
@@ -36,6 +36,8 @@ def slow_ollama():
 
     def throttle():
         while not over.wait(0.3):
+            if unless():
+                continue
             signal_all(psutil.Process.suspend)
             over.wait(6)
             signal_all(psutil.Process.resume)
@@ -73,9 +75,9 @@ def backdate(lab, name):
 
 
 @contextlib.contextmanager
-def under_way(lab, requests=240):
+def under_way(lab, requests=240, unless=lambda: False):
     """A search that is kept slow while the block runs, and must then complete."""
-    with slow_ollama():
+    with slow_ollama(unless):
         run_id = lab.begin(lab.spec(requests))
         until(lambda: lab.summary(run_id).requests > 0, 600)
         yield run_id
