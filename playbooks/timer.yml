@@ -5,3 +5,7 @@
   gather_facts: false
   become: "{{ lookup('pipe', 'id -u') != '0' }}"
   roles: [sync_timer]
+  tasks:
+    - name: Make the folder for nightly backups, after which the doctor expects them
+      admin_step:
+        step: expect_backups

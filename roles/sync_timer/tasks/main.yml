@@ -6,11 +6,6 @@
       admin.ssh_keys, and run site.yml.
     quiet: true
 
-- name: Make the folder for nightly backups, after which the doctor expects them
-  admin_step:
-    step: expect_backups
-  become: false
-
 - name: Write the timers' settings
   ansible.builtin.template:
     src: etc/appliance-sync.env.j2
