@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import sqlite3
 import threading
 from contextlib import closing
@@ -88,7 +89,7 @@ class Site:
 
     def tallies(self, run_id):
         with psycopg.connect(self.settings["APPLIANCE_DATABASE_URL"]) as database:
-            return sorted(database.execute(_TALLIES.format("%s"), [run_id]))
+            return _counts(database.execute(_TALLIES.format("%s"), [run_id]))
 
     def forget_tries(self):
         """Each test's model is another one, so its verdict would ask for more than the last."""
@@ -128,9 +129,14 @@ class Site:
         return httpx.post(url, json=body, trust_env=False, timeout=PATIENCE).raise_for_status().json()
 
 
+def _counts(rows):
+    """Without the cap on replies, which follows the requests that a job happened to have to spare."""
+    return sorted((series, block, re.sub(r',"max_tokens":\d+', "", tally)) for series, block, tally in rows)
+
+
 def standalone_tallies(store, run_id):
     with closing(sqlite3.connect(store.root / "records.db")) as database:
-        return sorted(database.execute(_TALLIES.format("?"), [run_id]))
+        return _counts(database.execute(_TALLIES.format("?"), [run_id]))
 
 
 def slowly(condition):

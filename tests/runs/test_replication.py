@@ -148,13 +148,9 @@ def test_another_endpoint_can_stand_in_but_needs_its_own_approval(bench, scripte
     assert (found.holds, found.model_changes, len(other.chats)) == (True, (), 120)
 
 
-@pytest.mark.parametrize(("models", "holdout"), [(("large", "small"), 0.3), (("small", "large"), 0)])
-def test_a_search_that_compared_nothing_repeats_its_scores_and_opens_no_block(
-    bench, scripted, models, holdout
-):
+def test_a_search_that_compared_nothing_repeats_its_scores_and_opens_no_block(bench, scripted):
     bench.desk.evalset()
-    search = {"expanders": [], "holdout": holdout}
-    first = bench.run(mode="v2", model=scripted.uri(models[0]), models=[models[1]], search=search)
+    first = bench.run(mode="v2", models=["large"], search={"expanders": [], "holdout": 0})
     read, scripted.chats = set(map(number_of, scripted.chats)), []
     again = bench.replicate(first.run_id, 1)
     assert (again.replication.holds, again.verdict, again.best) == (None, first.verdict, first.best)

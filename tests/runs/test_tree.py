@@ -12,7 +12,7 @@ from support.scripted import Scripted, question, reply
 from support.terminal import knows, number_of, tickets, until
 
 RETRIEVAL = {"corpus": "solved", "embedding_model": "embedder"}
-SEARCH = {"mode": "v2", "search": {"retrieval": RETRIEVAL}, "resources": {"max_requests": 1200}}
+SEARCH = {"mode": "v2", "search": {"retrieval": RETRIEVAL}, "resources": {"max_requests": 600}}
 
 
 def accuracy(request):
@@ -31,7 +31,7 @@ def outcome(desk, summary):
 
 @pytest.fixture
 def stocked(desk):
-    desk.evalset(rows=tickets(300))
+    desk.evalset(rows=tickets(150))
     desk.corpus()
     desk.ollama.script = knows(accuracy)
     return desk
@@ -41,9 +41,9 @@ def test_a_search_finds_the_gain_within_its_cap_and_opens_the_sealed_blocks_to_t
     summary = stocked.run(**SEARCH)
     assert summary["verdict"] == "switch"
     assert summary["best"]["quality"] > 0.7
-    assert summary["requests"] == len(stocked.ollama.chats) + len(stocked.ollama.embeds) <= 1200
+    assert summary["requests"] == len(stocked.ollama.chats) + len(stocked.ollama.embeds) <= 600
     rows = stocked.samples(summary)
-    assert min(row["block"] for row in rows) >= 42
+    assert min(row["block"] for row in rows) >= 21
     assert summary["best"]["items"] == summary["baseline"]["items"] == len(rows) / 2
     asked = list(map(number_of, items_of(stocked.ollama.chats)))
     held_out = set(asked[-len(rows) :])

@@ -60,6 +60,7 @@ def test_a_search_gives_what_it_gives_standalone_and_appears_in_mlflow(site, poo
             (tmp_path / name / file).write_bytes(objects[f"evalsets/{name}/1/{file}"])
         secret = keys.get(site.home / "evalsets", f"{name}/1")
         (path := tmp_path / name / catalog.DATASET).write_bytes(keys.decrypt(secret, path.read_bytes()))
+        keys.make(desk.store.bundles, f"{name}/1", secret)
         catalog.adopt(desk.store.bundles, tmp_path / name)
     waiting = desk.run(code=3, **SPEC)
     approvals.approve(desk.store, local_person(desk.store), waiting["approval_id"], "Read it")
