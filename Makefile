@@ -13,12 +13,17 @@ define install
 	$(BIN)/python -m compileall -q appliance
 endef
 
-.PHONY: lab lab-full lab-pulumi lab-ui lab-up lab-down demo install test test-infra test-install test-tune lint bench lock
+.PHONY: check lab lab-full lab-pulumi lab-ui lab-up lab-down demo install test test-infra test-install test-tune lint bench lock
 
 demo: .venv/.base
 	$(BIN)/appliance demo
 
 install: .venv/.full
+
+# The core's own tests, which start no service and few commands.
+QUICK := dispatch evalsets governance ollama report sandbox schema search store system tasks worker
+check: lint
+	$(BIN)/pytest -m 'not ollama and not cluster' --numprocesses 2 $(QUICK:%=tests/%)
 
 # The cluster's tests mostly wait, so a third process takes them. Real Ollama needs the cores to itself.
 test: install

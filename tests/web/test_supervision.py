@@ -53,11 +53,12 @@ def test_a_job_that_fails_while_the_object_store_is_away_does_not_fail_the_run(d
     desk.evalset()
     script, probed = desk.ollama.script, []
 
-    def get(key, *limit):
+    def get(key, *limit, real=desk.store.objects.get):
         if desk.ollama.chats and not probed:
             probed.append(key)
             desk.ollama.script = script
             raise ObjectsAway("away")
+        return real(key, *limit)
 
     desk.ollama.script = lambda request: (500, {"error": "down"})
     monkeypatch.setattr(desk.store.objects, "get", get)
