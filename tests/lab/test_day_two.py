@@ -144,7 +144,7 @@ def test_blank_hosts_with_no_way_out_converge_from_the_bundle_and_take_the_backu
             (run["run_id"], run["status"], run["verdict"], run["delta"]) for run in lab.json("runs", "list")
         ]
 
-    doomed = lab.imported(5, "--retention-days", 5)
+    doomed, withdrawn = lab.imported(5, "--retention-days", 5), lab.imported(5)
     key = (lab.folder / "key.pem", lab.json("key", "show")["path"])
     run("cp", key[1], key[0])
     runs, backup = kept(), lab.folder / "backup"
@@ -155,6 +155,8 @@ def test_blank_hosts_with_no_way_out_converge_from_the_bundle_and_take_the_backu
     with pytest.raises(ApplianceError, match=r"restore\.yml failed"):
         lab.play("restore.yml", backup_folder=str(backup))
     assert kept() == runs
+    lab.command("evalset", "withdraw", withdrawn, "--reason", "After the backup")
+    lab.play("backup-keys.yml")
 
     # The bundle is gathered from this machine's own sources.
     lab.edit(lambda file: file["mirror"].update(pypi_upstream=None))
@@ -167,7 +169,8 @@ def test_blank_hosts_with_no_way_out_converge_from_the_bundle_and_take_the_backu
     assert REQUESTS.read_text() == asked
 
     assert kept() == runs
-    assert {one["name"]: one["status"] for one in lab.json("evalset", "list")}[doomed] == "deleted"
+    status = {one["name"]: one["status"] for one in lab.json("evalset", "list")}
+    assert status[doomed] == status[withdrawn] == "deleted"
     assert (
         lab.on("registry", f"ls /var/lib/minio/data/appliance/evalsets/{doomed}/1", check=False).stdout.count(
             "dataset"
