@@ -13,6 +13,7 @@ __all__ = [
     "Result",
     "Unfinished",
     "approve",
+    "compare",
     "export_evidence",
     "import_corpus",
     "import_evalset",

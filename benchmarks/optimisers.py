@@ -26,6 +26,7 @@ from appliance.search.changes import differences
 from appliance.store import run_rows
 from appliance.store.store import Store
 from appliance.worker.answering import Answer
+from appliance.worker.grading import arms
 from appliance.worker.worker import Worker
 from benchmarks.peers import optimisers
 from benchmarks.real import DATA, appliance, import_rows
@@ -116,9 +117,8 @@ class Contest:
 
     def _answers(self, plan: Plan, candidate: Candidate, blocks: Sequence[int]) -> list[Answer]:
         series = Series(plan, "", candidate, next(iter(plan.evalsets)), 0, False)
-        answers = self._worker.answer(
-            series.job(self._store, tuple(sorted(set(blocks))), self._relay.url, None)
-        )
+        job = series.job(self._store, tuple(sorted(set(blocks))), self._relay.url, None)
+        answers = self._worker.with_bench(job, arms)[0].answers
         by_block = {answer.item.block: answer for answer in answers}
         return [by_block[block] for block in blocks]
 

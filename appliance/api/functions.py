@@ -1,15 +1,14 @@
 """The public Python API. Each function acts on the server that APPLIANCE_URL names, or else standalone."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from os import PathLike
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any
 
 from pydantic_core import PydanticSerializationError, to_jsonable_python
 
 from appliance.api import running, transfers
 from appliance.api.backend import call, explaining, messages
-from appliance.evalsets.request import Layout, Request, settings_from
 from appliance.governance import approvals
 from appliance.governance.evidence import Export
 from appliance.governance.verification import PackCheck, verify_pack
@@ -17,7 +16,7 @@ from appliance.registry.datasets import ImportResult
 from appliance.runs import submission
 from appliance.runs.publish import winner as winners
 from appliance.schema.approval import Approval
-from appliance.schema.documents import to_yaml, validate
+from appliance.schema.documents import to_yaml
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.schema.errors import Refused as Refused
 from appliance.schema.run import Progress, Summary
@@ -43,18 +42,24 @@ class Unfinished(ApplianceError):
 
 @explaining()
 def import_evalset(
-    path: File, *, name: str, version: str, input: str, target: str, **options: Any
+    path: File,
+    *,
+    name: str,
+    version: str,
+    input: str | Sequence[str],
+    target: str | None = None,
+    **options: Any,
 ) -> ImportResult:
     """Turn a file into an eval set. `options` are further columns, such as `group`, and a manifest's keys."""
-    return _import(
-        "evalset", path, options | {"name": name, "version": version, "input": input, "target": target}
+    return transfers.import_file(
+        "evalset", Path(path), options | {"name": name, "version": version, "input": input, "target": target}
     )
 
 
 @explaining()
 def import_corpus(path: File, *, name: str, version: str, **options: Any) -> ImportResult:
     """Import documents for retrieval, or with `input` and `target` labelled examples."""
-    return _import("corpus", path, options | {"name": name, "version": version})
+    return transfers.import_file("corpus", Path(path), options | {"name": name, "version": version})
 
 
 @explaining()
@@ -63,6 +68,7 @@ def run(
     *,
     patch: File | None = None,
     fresh: bool = False,
+    approve: str | None = None,
     on_progress: OnProgress | None = None,
 ) -> Result:
     """Carry out a spec, given as a mapping or a path. Raises `Unfinished` unless the run completes."""
@@ -70,7 +76,21 @@ def run(
         source = to_yaml(to_jsonable_python(dict(spec))) if isinstance(spec, Mapping) else Path(spec)
     except PydanticSerializationError as error:
         raise BadInput(f"The spec can hold only text, numbers, lists and mappings. {error}.") from None
-    return _completed(running.run_spec(source, _watcher(on_progress), Path(patch) if patch else None, fresh))
+    watcher, diff = _watcher(on_progress), Path(patch) if patch else None
+    return _completed(running.run_spec(source, watcher, diff, fresh, approve=approve))
+
+
+def compare(
+    evalset: str,
+    models: Sequence[str],
+    *,
+    judge: str | None = None,
+    approve: str | None = None,
+    on_progress: OnProgress | None = None,
+) -> Result:
+    """Run every model on the same items. The first is the baseline, and `models` has a row for each."""
+    listed = [models] if isinstance(models, str) else models
+    return run(running.comparison(evalset, listed, judge), approve=approve, on_progress=on_progress)
 
 
 @explaining()
@@ -108,16 +128,6 @@ def verify(path: File, *, key: File) -> PackCheck:
             " ".join([f"{path} fails verification.", *(one.message for one in check.faults)])
         )
     return check
-
-
-def _import(kind: Literal["evalset", "corpus"], path: File, options: dict[str, Any]) -> ImportResult:
-    columns = {key: options.pop(key) for key in Layout.model_fields if key in options}
-    if other := options.pop("classes_of", None):
-        options |= {"task": options.get("task") or "label", "classes": transfers.classes_of(other)}
-    layout = validate(Layout, columns, "The import")
-    return transfers.import_file(
-        Request(path=Path(path), kind=kind, layout=layout, settings=settings_from(options))
-    )
 
 
 def _watcher(on_progress: OnProgress | None) -> Callable[[Progress | str], None]:

@@ -3,7 +3,7 @@
 import signal
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -20,7 +20,9 @@ if TYPE_CHECKING:
 _POLL_SECONDS = 0.5
 
 
-def submission_of(spec: Path | str, patch: Path | None = None, fresh: bool = False) -> "Submission":
+def submission_of(
+    spec: Path | str, patch: Path | None = None, fresh: bool = False, approve: str | None = None
+) -> "Submission":
     """From a spec's file or its text. The public benchmarks that it needs are pulled here."""
     from appliance.api.transfers import pull
     from appliance.governance.patches import patch_text
@@ -29,11 +31,18 @@ def submission_of(spec: Path | str, patch: Path | None = None, fresh: bool = Fal
     from appliance.schema import documents
     from appliance.schema.spec import Spec
     from appliance.system.files import read_limited
+    from appliance.system.texts import with_files
 
     if isinstance(spec, Path):
         raw, name, folder = read_limited(spec, documents.MAX_BYTES), _label(spec), spec.parent
     else:
         raw, name, folder = spec.encode(errors="replace"), "The spec", Path()
+    # The spec that is stored and approved holds its prompts, wherever they came from.
+    if (
+        b"file" in raw
+        and (whole := with_files(written := documents.parse_mapping(raw, name), folder)) != written
+    ):
+        raw = documents.to_yaml(whole).encode()
     parsed = documents.parse(Spec, raw, name)
     return Submission(
         spec=documents.decode(raw, name),
@@ -41,19 +50,34 @@ def submission_of(spec: Path | str, patch: Path | None = None, fresh: bool = Fal
         patch=patch_text(patch) if patch else None,
         patch_name=_label(patch) if patch else "",
         fresh=fresh,
+        approve=approve and approve.encode(errors="replace").decode(),
         pulled=pull_missing(call, pull, parsed, folder),
     )
 
 
 def run_spec(
-    spec: Path | str, watcher: "Watcher", patch: Path | None = None, fresh: bool = False, detach: bool = False
+    spec: Path | str,
+    watcher: "Watcher",
+    patch: Path | None = None,
+    fresh: bool = False,
+    detach: bool = False,
+    approve: str | None = None,
 ) -> "Summary":
     def begin() -> "Summary":
         from appliance.runs.submission import submit
 
-        return call(submit, submission=submission_of(spec, patch, fresh))
+        return call(submit, submission=submission_of(spec, patch, fresh, approve))
 
     return see_through(begin, watcher, detach)
+
+
+def comparison(evalset: str, models: Sequence[str], judge: str | None = None) -> dict[str, object]:
+    """The spec that `compare` is short for. A model with no address is where the first one is."""
+    name, _, version = evalset.partition("/")
+    benchmark = {"id": name} | ({"dataset_version": version} if version else {})
+    return {"mode": "compare", "models": list(models), "benchmarks": [benchmark]} | (
+        {"judge": judge} if judge else {}
+    )
 
 
 def see_through(begin: "Callable[[], Summary]", watcher: "Watcher", detach: bool = False) -> "Summary":
@@ -95,6 +119,8 @@ def _here(begin: "Callable[[], Summary]", watcher: "Watcher", detach: bool) -> "
         from appliance.runs import lifecycle, records
 
         begun = begin()
+        if begun.status == "awaiting_approval":
+            return begun
         store, person = opened()
         if detach and begun.status == "running":
             standalone.detach(store, begun.run_id)

@@ -17,6 +17,7 @@ from appliance.cli import (
     export,
     followup,
     gateway,
+    judge,
     key,
     login,
     models,
@@ -38,8 +39,8 @@ from appliance.cli import (
 )
 
 _SECTIONS = {
-    "Everyday": "demo evalset corpus models run runs approvals report replicate verify",
-    "Going further": "patch route papers tune",
+    "Everyday": "demo evalset corpus models compare run runs approvals report replicate verify",
+    "Going further": "judge patch route papers tune",
     "Governance": "policy audit key",
     "A server": "serve console login whoami users tokens front-ends",
     "A cluster": "cluster workers doctor stack worker gateway",
@@ -94,6 +95,7 @@ _group("corpus", "Import documents or labelled examples for retrieval.", corpus.
 _group("models", "List Ollama's models, and load new ones.", models.app)
 _group("runs", "Follow, resume and export runs.", runs.app, export.app)
 _group("approvals", "Decide on runs that need internal data or carry a patch.", approvals.app)
+_group("judge", "Check a model that grades free text.", judge.app)
 _group("patch", "Write and check patches to the experiment template.", patch.app)
 _group("policy", "Show and change the site policy.", policy.app)
 _group("key", "The key that signs evidence.", key.app)

@@ -50,6 +50,7 @@ def show_approval(approval_id: ApprovalId, as_json: AsJson = False) -> None:
         "Models": [f"{uri}  {digest[:12]}" for uri, digest in found.subject["models"].items()],
         "Spec": found.spec.splitlines(),
         "Patch": (found.patch or "").splitlines(),
+        **{f"Scorer of {ref}": source.splitlines() for ref, source in found.scorers.items()},
         "Scan": [str(finding) for finding in found.findings] or (["No findings."] if found.patch else []),
     }
     for title, lines in sections.items():

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any, Literal
 import typer
 
 from appliance.api.backend import call
-from appliance.api.transfers import classes_of, import_file
+from appliance.api.transfers import import_file
 from appliance.cli.output import say, show, show_json, show_table
 
 if TYPE_CHECKING:
@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 
 Kind = Literal["evalset", "corpus"]
 
-_PLACES_SHOWN = 10
+_SEALED = {"sealed_names", "sealed_attachments"}
 
 
 def option(flag: str, metavar: str, summary: str) -> Any:
@@ -42,6 +42,7 @@ Purpose = Annotated[str | None, option("--purpose", "PURPOSE", "evaluation_only,
 RetentionDays = Annotated[int | None, option("--retention-days", "N", "Default: 365, and no end if public.")]
 AllowedRoles = Annotated[str | None, option("--allowed-roles", "R,...", "Default: eval_worker,data_steward.")]
 Description = Annotated[str | None, option("--description", "TEXT", "A note for the manifest.")]
+Language = Annotated[str | None, option("--language", "CODE", "Such as de or pt-BR. Default: detected.")]
 ManifestFile = Annotated[Path | None, option("--manifest", "FILE", "Settings in YAML. Flags win over it.")]
 
 
@@ -51,36 +52,42 @@ def split(listed: str) -> list[str]:
 
 def run_import(kind: Kind, given: dict[str, Any]) -> None:
     """Import with a command's parsed parameters. Those that the command lacks count as not given."""
-    from appliance.evalsets.request import Layout, Request, settings_from
-    from appliance.schema.documents import validate
+    from appliance.evalsets.request import Layout
 
-    columns = {key: given.get(key) for key in Layout.model_fields}
-    columns |= {"choices": split(given.get("choices") or ""), "header": not given["no_header"]}
-    columns["find_groups"] = not given.get("no_group")
-    as_named = ("name", "version", "task", "description", "pii", "purpose", "retention_days")
-    flags = {key: given.get(key) for key in (*as_named, "max_tokens", "block_size")} | {
+    as_named = (
+        *Layout.model_fields,
+        *("name", "version", "task", "description", "pii", "purpose", "retention_days", "language"),
+        *("max_tokens", "block_size", "classes_of", "manifest", "join", "schema", "scorer", "rubric"),
+    )
+    options = {key: given.get(key) for key in as_named} | {
+        "choices": split(given.get("choices") or ""),
+        "classes": split(given.get("classes") or "") or None,
+        "header": not given["no_header"],
+        "find_groups": not given.get("no_group"),
+        "chats": not given.get("as_text"),
+        "ordered_lists": given.get("ordered") or None,
         "data_classification": given["classification"],
         "requires_approval": False if given["no_approval"] else None,
         "public_names": given.get("public_names") or None,
         "allowed_outputs": {"store_redacted_outputs": False if given["no_snippets"] else None},
         "allowed_roles": None if given["allowed_roles"] is None else split(given["allowed_roles"]),
-        "prompt": {"system": given.get("system"), "template": given.get("template")},
+        "prompt": {part: _prompt(given, part) for part in ("system", "template")},
     }
-    if given.get("classes_of"):
-        flags |= {"task": flags["task"] or "label", "classes": classes_of(given["classes_of"])}
-    request = Request(
-        path=given["file"],
-        kind=kind,
-        layout=validate(Layout, columns, "The import"),
-        settings=settings_from(flags, given["manifest"] and Path(given["manifest"])),
-    )
-    result = import_file(request)
+    result = import_file(kind, Path(given["file"]), options)
     _tell_findings(result)
     if given["as_json"]:
-        stated = result.manifest.model_dump(exclude={"sealed_names"})
+        stated = result.manifest.model_dump(exclude=_SEALED)
         show_json(stated | {"created": result.created} | result.findings.model_dump())
     else:
         _show_import(result)
+
+
+def _prompt(given: dict[str, Any], part: str) -> object:
+    if given.get(f"{part}_file") is None:
+        return given.get(part)
+    if given.get(part) is not None:
+        raise typer.BadParameter(f"--{part} is given too. Keep one.", param_hint=f"--{part}-file")
+    return {"file": str(given[f"{part}_file"])}
 
 
 def run_list(kind: Kind, as_json: bool) -> None:
@@ -101,8 +108,7 @@ def flat(entry: "Entry") -> dict[str, Any]:
     """The manifest's fields, with the bundle's state beside them."""
     fields = entry.model_dump(mode="json")
     manifest = fields.pop("manifest") or {}
-    manifest.pop("sealed_names", None)
-    return manifest | fields
+    return {key: value for key, value in manifest.items() if key not in _SEALED} | fields
 
 
 def _line(entry: "Entry") -> tuple[object, ...]:
@@ -115,12 +121,17 @@ def _line(entry: "Entry") -> tuple[object, ...]:
 
 
 def _tell_findings(result: "ImportResult") -> None:
+    from appliance.evalsets.findings import listed
+
     found = result.findings
 
     def tell(places: "Places", what: str) -> None:
         if places.count:
-            first = ", ".join(map(str, places.at[:_PLACES_SHOWN]))
-            say(f"{what}: {places.count:,} ({found.unit} {first}{', ...' * (places.count > _PLACES_SHOWN)}).")
+            say(f"{what}: {places.count:,} ({listed(found.unit, places.at)}).")
+
+    if found.lengths:
+        read = ", ".join(f"{name} ({length:,})" for name, length in found.lengths.items())
+        say(f"Read the columns, with their typical length in characters: {read}.")
 
     for notice in found.notices:
         say(notice)
@@ -146,7 +157,8 @@ def _show_import(result: "ImportResult") -> None:
     }
     facts = [f"{count:,} {what}" for what, count in sizes.items() if count]
     if manifest.kind == "evalset":
-        facts.append(f"task {manifest.task}")
+        facts += [f"task {manifest.task}", *["no labels"] * (not manifest.labelled)]
+    facts += [f"language {manifest.language}"] * bool(manifest.language)
     facts.append(manifest.data_classification)
     facts.append("runs need approval" if manifest.requires_approval else "no approval needed")
     show(f"{'Imported' if result.created else 'Already imported'} {manifest.ref}: {', '.join(facts)}.")

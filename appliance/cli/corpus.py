@@ -16,17 +16,20 @@ app = typer.Typer()
 def import_(
     context: typer.Context,
     file: Annotated[
-        Path, typer.Argument(metavar="FILE", help="A table, a .txt or .md file, or a folder of them.")
+        Path, typer.Argument(metavar="FILE", help="A table, a text, HTML, docx or PDF file, or a folder.")
     ],
     name: bundles.Name,
     version: bundles.Version,
-    input: Annotated[str | None, option("--input", "COLUMN", "A table's column of text.")] = None,
+    input: Annotated[
+        list[str] | None, option("--input", "COLUMN", "A table's text. May be repeated.")
+    ] = None,
     target: Annotated[str | None, option("--target", "COLUMN", "Answers, for labelled examples.")] = None,
     id: bundles.Id = None,
     no_header: bundles.NoHeader = False,
     sheet: bundles.Sheet = None,
     delimiter: bundles.Delimiter = None,
     encoding: bundles.Encoding = None,
+    language: bundles.Language = None,
     classification: bundles.Classification = None,
     no_approval: bundles.NoApproval = False,
     no_snippets: bundles.NoSnippets = False,

@@ -23,8 +23,13 @@ def import_(
     file: Annotated[Path, typer.Argument(metavar="FILE", help="CSV, TSV, JSON, JSONL, xlsx or Parquet.")],
     name: bundles.Name,
     version: bundles.Version,
-    input: Annotated[str, option("--input", "COLUMN", "What the model is given.")],
-    target: Annotated[str, option("--target", "COLUMN", "The expected answer.")],
+    input: Annotated[
+        list[str], option("--input", "COLUMN", "A text or a chat for the model. May be repeated.")
+    ],
+    target: Annotated[
+        str | None, option("--target", "COLUMN", "The expected answer. Default: a chat's last turn, or none.")
+    ] = None,
+    join: Annotated[Path | None, option("--join", "FILE", "A second file with the targets, by --id.")] = None,
     task: Annotated[str | None, option("--task", "TASK", _TASKS)] = None,
     id: bundles.Id = None,
     segment: Annotated[
@@ -36,6 +41,23 @@ def import_(
     no_group: Annotated[
         bool, typer.Option("--no-group", help="Do not group threads, or by a column such as customer_id.")
     ] = False,
+    as_text: Annotated[
+        bool, typer.Option("--as-text", help="Send a chat as one text, not as turns.")
+    ] = False,
+    tools: Annotated[
+        str | None, option("--tools", "COLUMN|FILE", "The tools that the model is offered.")
+    ] = None,
+    source: Annotated[
+        str | None, option("--source", "COLUMN", "The document or passage that retrieval should find.")
+    ] = None,
+    schema: Annotated[Path | None, option("--schema", "FILE", "json: a JSON Schema for the reply.")] = None,
+    ordered: Annotated[bool, typer.Option("--ordered", help="json: the order of a list counts.")] = False,
+    scorer: Annotated[
+        Path | None, option("--scorer", "FILE", "Python with score(reply, target, row).")
+    ] = None,
+    rubric: Annotated[Path | None, option("--rubric", "FILE", "Named criteria for a judge, in YAML.")] = None,
+    language: bundles.Language = None,
+    classes: Annotated[str | None, option("--classes", "NAME,...", "label, labels: all the classes.")] = None,
     classes_of: Annotated[
         str | None, option("--classes-of", "SET", "label: offer the model all the classes of that set.")
     ] = None,
@@ -52,7 +74,11 @@ def import_(
     encoding: bundles.Encoding = None,
     system: Annotated[str | None, option("--system", "TEXT", "The default system text.")] = None,
     template: Annotated[
-        str | None, option("--template", "TEXT", "The default message, with {input}.")
+        str | None, option("--template", "TEXT", "The default message, with {input} or {COLUMN}.")
+    ] = None,
+    system_file: Annotated[Path | None, option("--system-file", "FILE", "--system, from a file.")] = None,
+    template_file: Annotated[
+        Path | None, option("--template-file", "FILE", "--template, from a file.")
     ] = None,
     max_tokens: Annotated[int | None, option("--max-tokens", "N", "A reply's usual length.")] = None,
     block_size: Annotated[

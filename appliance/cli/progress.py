@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, NoReturn
 import typer
 
 from appliance.api.backend import server_url
-from appliance.cli.output import say, show, show_json
+from appliance.cli.output import say, show, show_json, show_table
 
 if TYPE_CHECKING:
     from appliance.schema.run import Progress, Summary
@@ -85,17 +85,20 @@ def conclude(summary: "Summary", as_json: bool) -> NoReturn:
 
 
 def _show_result(summary: "Summary") -> None:
+    from appliance.report import entries, judge
+
     show(f"{summary.headline}\n")
+    if summary.models:
+        table = entries.table(summary.models)
+        show_table(table.titles, table.rows, "")
+        show("".join(f"{line}\n" for line in (summary.standing, *entries.notes(summary.models)) if line))
     rows = [("Run", summary.run_id), *([("Verdict", summary.verdict)] if summary.verdict else [])]
-    for title, arm in (
-        ("Baseline", summary.baseline),
-        ("Changed", summary.best if summary.changes else None),
-    ):
-        if arm:
-            errors = ", ".join(f"{code} {count:,}" for code, count in arm.errors.items())
-            scored = f"{arm.model}: {arm.quality:.1%} on {arm.items:,} items"
-            rows.append((title, f"{scored} (errors: {errors})" if errors else scored))
-    rows += [("Change", change) for change in summary.changes]
+    rows += [("Judge", judge.line(summary.judge))] if summary.judge else []
+    errors = (
+        (row.name, ", ".join(f"{code} {n:,}" for code, n in row.errors.items())) for row in summary.models
+    )
+    rows += [("Errors", f"{name}: {counts}") for name, counts in errors if counts]
+    rows += [("Change", change) for change in summary.changes if summary.mode != "compare"]
     if repeated := summary.replication:
         for drift in (*repeated.model_changes, *repeated.environment_changes):
             rows.append(("Since", f"{drift.what}: {drift.before or 'absent'} to {drift.after or 'absent'}"))

@@ -31,10 +31,19 @@ def list_runs(limit: Annotated[int | None, typer.Option(min=1)] = None, as_json:
         show_json(found)
         return
     rows = (
-        (s.run_id, s.mode, s.status, s.verdict, s.best and f"{s.best.quality:.1%}", s.requests, s.submitter)
+        (
+            s.run_id,
+            s.mode,
+            ", ".join(s.sets),
+            s.status,
+            s.verdict,
+            s.best and f"{s.best.quality:.1%}",
+            s.requests,
+            s.submitter,
+        )
         for s in found
     )
-    header = ("run", "mode", "status", "verdict", "quality", "requests", "submitter")
+    header = ("run", "mode", "sets", "status", "verdict", "quality", "requests", "submitter")
     show_table(header, rows, "No runs yet. Start one with `appliance run SPEC` or `appliance demo`.")
 
 
@@ -136,7 +145,8 @@ def inspect(
     for seen in failed:
         count += 1
         show(f"Item {seen.id} ({seen.error or 'wrong'}{', held out' * held_out})")
-        for title, text in (("Input", seen.input), ("Target", seen.target), ("Output", seen.output)):
+        found = (("Found", f"{one['id']}: {one['text']}".removeprefix(": ")) for one in seen.retrieved)
+        for title, text in (("Input", seen.input), *found, ("Target", seen.target), ("Output", seen.output)):
             show(f"  {title:<7}" + text.replace("\n", "\n" + " " * 9))
     if count:
         say("A later comparison with new wording leaves out the items up to the last of these.")

@@ -8,7 +8,9 @@ from typing import Any
 from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import ValidationError
 
+from appliance.sandbox.scorer import FILE as SCORER
 from appliance.schema.evidence import JobLine
+from appliance.schema.failure import Failure
 from appliance.schema.job import AnyJob, ImportJob, SignedResult
 from appliance.schema.manifest import Manifest
 from appliance.schema.signing import IN_TOTO, Envelope, Signature, key_id, opened
@@ -42,7 +44,8 @@ def fits(signed: SignedResult, job: AnyJob) -> bool:
     if result.requests > _MAX_COUNT or not 0 <= served <= allowed:
         return False
     # The place goes into the run's log, so it may not spell anything but a file of ours.
-    if result.place and not _is_ours(result.place.partition(":")[0]):
+    source = (result.place or "").partition(":")[0]
+    if source and not _is_ours(source) and (source, result.failure) != (SCORER, Failure.SCORER_FAILED):
         return False
     if result.failure:
         return not result.tallies and not result.files
@@ -52,7 +55,12 @@ def fits(signed: SignedResult, job: AnyJob) -> bool:
     return (
         set(result.files) <= set(job.uploads)
         and len(result.tallies) == len(job.blocks)
-        and all(_possible(t, manifest, b) for t, b in zip(result.tallies, job.blocks, strict=True))
+        and all(
+            len(tally.rivals) == len(job.rivals)
+            and not any(rival.rivals for rival in tally.rivals)
+            and all(_possible(one, manifest, block) for one in (tally, *tally.rivals))
+            for tally, block in zip(result.tallies, job.blocks, strict=True)
+        )
     )
 
 
@@ -98,5 +106,14 @@ def _possible(tally: Tally, manifest: Manifest, block: int) -> bool:
         and all(0 < count < _MAX_COUNT for _, count in (*tally.errors, *tally.incidents))
         and sum(count for _, count in tally.errors) <= items
         and all(0 <= count < _MAX_COUNT for count in (tally.tokens, tally.num_ctx, tally.max_tokens))
-        and 0 <= tally.seconds < _MAX_COUNT
+        and all(0 <= count < _MAX_COUNT for count in (tally.seconds, tally.written, tally.writing))
+        and 0 <= tally.off_gpu <= tally.memory < 1000 * _MAX_COUNT
+        and len(tally.retrieved) in (0, 2)
+        and all(0 <= count <= items for count in (*tally.retrieved, tally.fixed, tally.broken))
+        and len(tally.confusions) <= items
+        and all(
+            0 <= one < len(manifest.classes) and 0 < count <= items
+            for pair, count in tally.confusions
+            for one in pair
+        )
     )

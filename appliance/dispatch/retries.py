@@ -14,9 +14,13 @@ OUTAGE_SECONDS = 600.0
 
 FINAL = {
     Failure.REJECTED,
+    Failure.NO_TOOLS,
     Failure.BUNDLE_DAMAGED,
     Failure.OVER_BUDGET,
     Failure.JUDGE_FAILED,
+    Failure.JUDGE_UNSOUND,
+    Failure.SCORER_FAILED,
+    Failure.BAD_SCORE,
     Failure.PATH_REFUSED,
 }
 OF_THE_WORKER = {
@@ -28,7 +32,7 @@ OF_THE_WORKER = {
 }
 OF_THE_ENDPOINT = set(Failure) - FINAL - OF_THE_WORKER - {Failure.STORAGE}
 OF_THE_SERVER = {*PASSING, Failure.TIMEOUT}
-OF_THE_CANDIDATE = {Failure.REJECTED, Failure.OUT_OF_MEMORY}
+OF_THE_CANDIDATE = {Failure.REJECTED, Failure.NO_TOOLS, Failure.OUT_OF_MEMORY}
 """A search closes the node, and goes on."""
 
 _TRIES = 3

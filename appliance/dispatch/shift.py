@@ -15,7 +15,7 @@ from appliance.ollama.client import Allowance
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import AnyJob, ImportJob, Job, JobResult
 from appliance.store.locations import is_url
-from appliance.worker.answering import Answer
+from appliance.worker.answering import Bench, Done
 from appliance.worker.worker import Worker
 
 _REMEMBERED = 100_000
@@ -114,11 +114,13 @@ class _Guarded(Worker):
         super().__init__()
         self.abandoned = threading.Event()
 
-    def answer(self, job: Job, allowance: Allowance | None = None) -> list[Answer]:
+    def with_bench(
+        self, job: Job, work: Callable[[Job, Bench], Done], allowance: Allowance | None = None
+    ) -> Done:
         bundles = (job.bundle, *job.corpora.values(), *job.unseen)
         if not all(map(is_url, (*(bundle.location for bundle in bundles), *job.uploads.values()))):
             raise Failed(Failure.PATH_REFUSED)
-        return super().answer(job, _Revocable(allowance or Allowance(), self.abandoned))
+        return super().with_bench(job, work, _Revocable(allowance or Allowance(), self.abandoned))
 
     def bring_in(self, job: ImportJob) -> JobResult:
         if not all(map(is_url, (job.source, *job.uploads.values()))):

@@ -23,7 +23,7 @@ from appliance.schema.base import canonical
 from appliance.schema.documents import validate
 from appliance.schema.errors import BadInput
 from appliance.schema.manifest import Blocks, Manifest
-from appliance.tasks import task_named
+from appliance.tasks import metrics_of
 
 _GROUP_ROWS = 1_000
 _GROUP_CHARACTERS = 2_000_000
@@ -35,7 +35,8 @@ _PUBLIC_KEY = bytes(catalog.KEY_BYTES)
 
 _TYPES = {"choices": pa.list_(pa.string()), "block": pa.int32(), "duplicate": pa.bool_()}
 _COLUMNS = [field.name for field in fields(Item)]
-_SCHEMA = pa.schema([(name, _TYPES.get(name, pa.string())) for name in _COLUMNS])
+_OPTIONAL = ("columns", "chat", "tools", "sources")
+"""A file has these only if an item needs them."""
 
 
 class _Entry(NamedTuple):
@@ -62,7 +63,10 @@ def write_bundle(
     `stated` holds the manifest's fields, less the counts and digests. `metrics` and `created_at` may be left
     out. If an equal bundle is there, its manifest is returned and nothing changes.
     """
-    defaults = {"created_at": datetime.now(UTC), "metrics": task_named(stated["task"]).metrics}
+    defaults = {
+        "created_at": datetime.now(UTC),
+        "metrics": metrics_of(stated["task"], stated.get("labelled", True)),
+    }
     uncounted = {"rows": 1, "characters": 0, "content_digest": "", "file_digest": ""}
     draft = validate(
         Manifest, defaults | stated | uncounted | {"blocks": {"size": 1, "count": 1}}, "The manifest"
@@ -80,12 +84,15 @@ def write_bundle(
         numbers = _block_numbers(
             entries, max(size, len(entries) // _MOST_GROUPED_BLOCKS) if anchors else size
         )
-        dataset = _parquet(_rows(entries, numbers, order_key))
+        unused = [name for name in _OPTIONAL if not any(getattr(entry.item, name) for entry in entries)]
+        dataset = _parquet(
+            _rows(entries, numbers, order_key), [name for name in _COLUMNS if name not in unused]
+        )
         uneven = {block: rows for block, rows in Counter(numbers).items() if rows != size}
         manifest = draft.model_copy(
             update={
                 "rows": len(entries),
-                "characters": sum(len(entry.item.input) for entry in entries),
+                "characters": sum(len(part) for entry in entries for part in entry.item.parts),
                 "blocks": Blocks(size=size, count=numbers[-1] + 1, uneven=uneven),
                 "groups": len(set(anchors)) if anchors else None,
                 "content_digest": content_digest(entry.item for entry in entries),
@@ -169,7 +176,8 @@ def _entries(items: Iterable[Item], anchors: Sequence[str] | None, key: bytes) -
 
 def _content(item: Item, form: Callable[[str], str] = str) -> bytes:
     cells = [form(cell) for cell in (item.input, item.target, item.id, item.segment)]
-    return hashlib.sha256(canonical([*cells, list(map(form, item.choices)), item.extra])).digest()
+    optional = [{name: held} for name in _OPTIONAL if (held := getattr(item, name))]
+    return hashlib.sha256(canonical([*cells, list(map(form, item.choices)), item.extra, *optional])).digest()
 
 
 def _stratified(entries: Sequence[_Entry]) -> list[_Entry]:
@@ -208,12 +216,12 @@ def _rows(entries: Sequence[_Entry], numbers: Sequence[int], key: bytes) -> Iter
         previous = entry
 
 
-def _parquet(rows: Iterable[dict[str, Any]]) -> bytes:
-    file = io.BytesIO()
+def _parquet(rows: Iterable[dict[str, Any]], columns: Sequence[str]) -> bytes:
+    file, schema = io.BytesIO(), pa.schema([(name, _TYPES.get(name, pa.string())) for name in columns])
     # Statistics would put whole cells, uncompressed, into the file's footer.
-    with pq.ParquetWriter(file, _SCHEMA, compression="zstd", write_statistics=False) as writer:
+    with pq.ParquetWriter(file, schema, compression="zstd", write_statistics=False) as writer:
         for group in _groups(rows):
-            writer.write_table(pa.Table.from_pylist(group, _SCHEMA))
+            writer.write_table(pa.Table.from_pylist(group, schema))
     return file.getvalue()
 
 
@@ -221,7 +229,7 @@ def _groups(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
     group, characters = [], 0
     for row in rows:
         group.append(row)
-        characters += len(row["input"]) + len(row["target"]) + len(row["extra"])
+        characters += sum(len(row[name]) for name in ("input", "target", "extra", "columns", "chat", "tools"))
         if len(group) == _GROUP_ROWS or characters >= _GROUP_CHARACTERS:
             yield group
             group, characters = [], 0

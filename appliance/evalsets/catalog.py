@@ -277,7 +277,7 @@ def twin(root: Path, manifest: Manifest) -> Manifest | None:
     _refuse_if_buried(root, held)
     if held.content_digest != manifest.content_digest:
         difference = "other content"
-    elif changed := [key for key, value in _settings(held).items() if value != _settings(manifest)[key]]:
+    elif changed := [key for key, value in _settings(held).items() if value != _settings(manifest).get(key)]:
         difference = f"other settings ({', '.join(changed)})"
     else:
         return held
@@ -294,7 +294,8 @@ def place(root: Path, manifest: Manifest, dataset: bytes, announce: Announce | N
     into place.
     """
     folder = _folder(root, manifest)
-    if manifest.exposes_names and (key := secret_for_import(root, manifest.name, manifest.version)):
+    exposes = manifest.exposes_names or manifest.exposes_attachments
+    if exposes and (key := secret_for_import(root, manifest.name, manifest.version)):
         manifest = names.hidden(manifest, key)
     if held := twin(root, manifest):
         try:
@@ -390,13 +391,18 @@ def _refuse_if_buried(root: Path, manifest: Manifest) -> None:
 
 def _settings(manifest: Manifest) -> dict[str, object]:
     stated = manifest.model_dump(
-        exclude={"created_at", "file_digest", "blocks", "sealed_names", "first_digest"}
+        exclude={
+            "created_at",
+            "file_digest",
+            "blocks",
+            "columns",
+            "sealed_names",
+            "sealed_attachments",
+            "first_digest",
+        }
     )
-    return stated | {
-        "public_names": manifest.public_names,
-        "block_size": manifest.blocks.size,
-        "groups": manifest.groups,
-    }
+    optional = ("public_names", "groups", "labelled", "ordered_lists", "offers_tools", "attachments")
+    return stated | {key: getattr(manifest, key) for key in optional} | {"block_size": manifest.blocks.size}
 
 
 @contextmanager

@@ -1,10 +1,10 @@
 """A file's rows on their way to becoming items."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
-from appliance.evalsets import cells
+from appliance.evalsets import cells, chats
 from appliance.evalsets.item import Item
 from appliance.evalsets.request import Settings
 from appliance.schema.errors import BadInput
@@ -12,9 +12,9 @@ from appliance.schema.errors import BadInput
 _Value = TypeVar("_Value")
 
 
-@dataclass(frozen=True, slots=True, repr=False)
+@dataclass(slots=True, repr=False)
 class Draft:
-    """A row with an input and a target, whose cells are plain values."""
+    """A row with an input, whose cells are plain values."""
 
     number: int
     input: Any
@@ -24,11 +24,21 @@ class Draft:
     entry_point: Any = None
     setup: Any = None
     choices: tuple[Any, ...] = ()
+    columns: dict[str, str] | None = None
+    chat: chats.Chat | None = None
+    tools: Sequence[dict[str, Any]] = ()
+    sources: Sequence[str] = ()
+    whole: dict[str, Any] | None = None
+    """All of the row's cells, for a scorer."""
+    relations: dict[str, Any] | None = None
+    """The cells that may relate it to other rows, by their columns' names."""
 
     def item(self, target: str, choices: tuple[str, ...] = (), extra: str = "") -> Item:
-        return Item(
-            cells.text(self.input), target, cells.text(self.id), cells.text(self.segment), choices, extra
+        texts = (cells.text(self.input), target, cells.text(self.id), cells.text(self.segment))
+        columns, chat, tools, sources = map(
+            chats.written, (self.columns, self.chat and self.chat.turns, self.tools, self.sources)
         )
+        return Item(*texts, choices, extra, columns, chat, tools, sources)
 
 
 @dataclass(frozen=True, repr=False)
@@ -59,3 +69,6 @@ class Shaped(NamedTuple):
     items: list[Item]
     classes: tuple[str, ...] = ()
     fields: tuple[str, ...] = ()
+    metrics: tuple[str, ...] = ()
+    """Where the task has none of its own."""
+    schema: str = ""

@@ -131,5 +131,5 @@ def _continues(start: str, text: str, item: Item) -> bool:
         return False
     if len(start) >= _SHORTEST_START:
         return True
-    lines = item.input.split("\n", _SHORTEST_START)
+    lines = "\n".join(item.parts).split("\n", _SHORTEST_START)
     return any(normalise("\n".join(lines[:count])) == start for count in range(1, len(lines)))

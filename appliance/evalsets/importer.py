@@ -1,25 +1,20 @@
 """From a user's file to a bundle. Nothing is written until every row has been accepted."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from dataclasses import replace
-from decimal import Decimal
 from pathlib import Path
-from typing import Any, NamedTuple
-from uuid import UUID
+from typing import NamedTuple
 
-from appliance.evalsets import bundle, catalog, cells, findings, groups, vocabulary
-from appliance.evalsets.draft import Draft, Drafts, Shaped
+from appliance.evalsets import attachments, bundle, catalog, cells, findings, groups, rows, vocabulary
+from appliance.evalsets.draft import Drafts, Shaped
 from appliance.evalsets.item import Item, identity
-from appliance.evalsets.readers import formats, header
-from appliance.evalsets.readers.source import MAX_BYTES, Column, Source, too_large
-from appliance.evalsets.request import Layout, Request
+from appliance.evalsets.request import Request
+from appliance.languages import detection
+from appliance.schema import placeholders
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.manifest import Manifest
-from appliance.tasks import IMPORTABLE, task_named
-from appliance.tasks.inference import infer
-
-_SINGLE = ("input", "target", "id", "segment", "group", "entry_point", "setup")
-_ID_CELL = (str, int, float, Decimal, UUID)
+from appliance.tasks import IMPORTABLE, inference, task_named
+from appliance.tasks.base import Task
 
 
 class Imported(NamedTuple):
@@ -29,21 +24,18 @@ class Imported(NamedTuple):
     findings: findings.Findings
 
 
-class _Read(NamedTuple):
-    drafts: Drafts
-    empty_inputs: list[int]
-    empty_targets: list[int]
-    ids: dict[str, dict[int, Any]]
-    """The cells of the columns that may relate rows, by the column's name and the row's index."""
-
-
 def import_file(root: Path, request: Request, announce: catalog.Announce | None = None) -> Imported:
+    checked = request.settings.model_copy(
+        update={"attachments": attachments.checked(request.settings.attachments)}
+    )
+    request = request.model_copy(update={"settings": checked})
     _check(request)
-    settings = request.settings
-    task, shaped, anchors, found = _items(request)
+    settings, read = request.settings, rows.read(request)
+    task, labelled = _task(request, read)
+    shaped, anchors, found = _items(request, read, task, labelled)
     _refuse_quotations(request, shaped.items)
-    kinds = ", ".join(found.personal_data)
-    system = task_named(task).system if settings.prompt.system is None else settings.prompt.system
+    kinds, language = ", ".join(found.personal_data), _language(request, shaped.items)
+    attached = settings.attachments | ({"schema": shaped.schema} if shaped.schema else {})
     existed = catalog.exists(root, settings.name, settings.version)
     manifest = bundle.write_bundle(
         root,
@@ -51,21 +43,45 @@ def import_file(root: Path, request: Request, announce: catalog.Announce | None 
         anchors=anchors,
         announce=announce,
         **settings.governance(),
+        **({"metrics": shaped.metrics} if shaped.metrics else {}),
         kind=request.kind,
         task=task,
         pii=settings.pii or (f"detected: {kinds}" if kinds else "none_detected"),
         purpose=settings.purpose or ("retrieval" if request.kind == "corpus" else "evaluation_only"),
-        prompt={
-            "system": "\n\n".join(filter(None, (system, settings.prompt.instruction))),
-            "template": settings.prompt.template or "{input}",
-        },
+        prompt=_prompt(request, read, task, shaped, language),
         max_tokens=settings.max_tokens or task_named(task).usual_reply(shaped),
         block_size=settings.block_size,
+        columns=read.columns,
+        language=language,
+        labelled=labelled,
+        ordered_lists=settings.ordered_lists,
+        offers_tools="tools" in attached or any(item.tools for item in shaped.items),
+        attachments=attached,
         classes=shaped.classes,
         fields=shaped.fields,
         segments=sorted({item.segment for item in shaped.items if item.segment}),
     )
     return Imported(manifest, not existed, found)
+
+
+def _language(request: Request, items: list[Item]) -> str:
+    stated = request.settings.language
+    return detection.checked(stated) if stated else detection.detected([item.input for item in items])
+
+
+def _prompt(request: Request, read: rows.Read, task: str, shaped: Shaped, language: str) -> dict[str, str]:
+    stated, inputs = request.settings.prompt, request.layout.input
+    system = stated.system
+    # Chats with a system message of their own have their instruction already.
+    if system is None and not any(
+        row.chat and row.chat.turns[0]["role"] == "system" for row in read.drafts.rows
+    ):
+        system = task_named(task).instruction(task, shaped, language)
+    usual = "\n\n".join(f"{{{name}}}" for name in inputs) if len(inputs) > 1 else "{input}"
+    template = stated.template or usual
+    if not placeholders.shows_item(template, read.columns):
+        raise BadInput("The template must hold {input} or a column's name, or the model never sees the item.")
+    return {"system": "\n\n".join(filter(None, (system, stated.instruction))), "template": template}
 
 
 def _check(request: Request) -> None:
@@ -76,25 +92,29 @@ def _check(request: Request) -> None:
             f"store_raw_model_outputs is for public sets, and {settings.name} is "
             f"{settings.data_classification}. Set it to false.",
         )
-    if layout.input is None and (request.kind == "evalset" or layout.target or layout.id):
+    if not layout.input and (request.kind == "evalset" or layout.target or layout.id):
         raise BadInput("The column of inputs is not named. Pass --input.")
     if request.kind == "corpus" and (settings.task or settings.classes or layout.segment):
         raise BadInput("A corpus has no task, classes or segments. Leave them out.")
     if layout.group is not None and (request.kind == "corpus" or not layout.find_groups):
         other = "a corpus, whose rows are not scored" if layout.find_groups else "--no-group"
         raise BadInput(f"--group does not go with {other}. Leave it out.")
-    if request.kind == "evalset" and layout.target is None:
-        raise BadInput("The column of expected answers is not named. Pass --target.")
-    given = layout.model_dump() | {"classes": settings.classes}
+    if request.join and not layout.target:
+        raise BadInput(f"The column of answers in {request.join.name} is not named. Pass --target.")
+    if settings.attachments.keys() >= {"scorer", "rubric"}:
+        raise BadInput("A set is graded by a scorer or by a rubric. Drop one of the two.")
+    if (
+        "schema" in settings.attachments
+        and settings.task not in (None, "json")
+        and "scorer" not in settings.attachments
+    ):
+        raise BadInput(f"--schema is for the task json, not {settings.task}. Drop one of the two.")
+    given = layout.model_dump() | {"classes": settings.classes, "ordered": settings.ordered_lists}
     for name in IMPORTABLE if settings.task else ():
         for option in task_named(name).options:
-            if given[option] and settings.task != name:
+            if given[option] and option not in task_named(settings.task or name).options:
                 flag = option if option == "classes" else f"--{option.replace('_', '-')}"
                 raise BadInput(f"{flag} is for the task {name}, not {settings.task}. Drop one of the two.")
-    if layout.target and layout.input and layout.input.casefold() == layout.target.casefold():
-        raise BadInput(
-            "--input and --target name one column, which would give every answer away. Change one."
-        )
 
 
 def _refuse_quotations(request: Request, items: list[Item]) -> None:
@@ -116,27 +136,51 @@ def _refuse_quotations(request: Request, items: list[Item]) -> None:
         )
 
 
-def _items(request: Request) -> tuple[str, Shaped, list[str] | None, findings.Findings]:
-    drafts, empty_inputs, empty_targets, ids = _read(request)
-    task = _task(request, drafts)
-    shaped = task_named(task).shape(drafts)
-    items, kept = [], []
-    for index, (item, row) in enumerate(zip(shaped.items, drafts.rows, strict=True)):
-        if item.target or task == "documents":
-            items.append(item)
-            kept.append(index)
-        else:
-            empty_targets.append(row.number)
-    if not items:
+def _task(request: Request, read: rows.Read) -> tuple[str, bool]:
+    """Also whether a reply can be graded on its own."""
+    settings, drafts = request.settings, read.drafts
+    if request.kind == "corpus":
+        return "exact" if read.labelled else "documents", True
+    for own in settings.attachments.keys() & {"scorer", "rubric"}:
+        return own, True
+    if read.labelled:
+        return settings.task or inference.infer(drafts, request.layout), True
+    task = settings.task or inference.without_targets(drafts)
+    if task_named(task).answer is Task.answer:
+        raise BadInput(f"The task {task} needs expected answers. Pass --target, or --task text.")
+    drafts.notices.append(
+        "No --target is named, so the set has no labels. `appliance compare` shows how models agree on it."
+    )
+    return task, False
+
+
+def _items(
+    request: Request, read: rows.Read, name: str, labelled: bool
+) -> tuple[Shaped, list[str] | None, findings.Findings]:
+    drafts, task, empty_targets = read.drafts, task_named(name), []
+    for row in drafts.rows if not task.takes_lists else ():
+        row.target = inference.alone(row.target)
+    needed = read.labelled and not task.empty_is_an_answer
+    if needed:
+        empty_targets = [row.number for row in drafts.rows if not cells.verbatim(row.target).strip()]
+        drafts.rows[:] = (row for row in drafts.rows if cells.verbatim(row.target).strip())
+    shaped = (task.shape if labelled else task.unlabelled)(drafts) if drafts.rows else Shaped([])
+    pairs = list(zip(shaped.items, drafts.rows, strict=True))
+    empty_targets += [row.number for item, row in pairs if needed and not item.target]
+    if not (pairs := [(item, row) for item, row in pairs if item.target or not needed]):
         raise BadInput(f"Every target in {drafts.file} is empty. Check --target.")
-    numbers, identities = [drafts.rows[index].number for index in kept], list(map(identity, items))
+    items, numbers = [item for item, _ in pairs], [row.number for _, row in pairs]
+    identities = list(map(identity, items))
     repeats, conflicts = findings.duplicates(items, identities)
     anchors = None
+    if request.kind == "evalset":
+        drafts.notices.extend(findings.doubts(items, identities))
     if request.kind == "evalset" and request.layout.find_groups:
-        columns = {name: list(map(column.get, kept)) for name, column in ids.items()}
+        relations = [row.relations or {} for _, row in pairs]
+        columns = {column: [own.get(column) for own in relations] for column in set().union(*relations)}
         anchors, notices = groups.grouped(items, identities, columns, request.layout.group is not None)
         drafts.notices.extend(notices)
-    if task == "documents" and repeats:
+    if name == "documents" and repeats:
         # A second copy could only push another passage out of the results.
         dropped = set(repeats)
         items = [item for index, item in enumerate(items) if index not in dropped]
@@ -144,7 +188,8 @@ def _items(request: Request) -> tuple[str, Shaped, list[str] | None, findings.Fi
         items = _with_segments(drafts, items)
     found = findings.Findings(
         unit=drafts.unit,
-        empty_inputs=findings.places(empty_inputs),
+        lengths=read.lengths,
+        empty_inputs=findings.places(read.empty_inputs),
         empty_targets=findings.places(empty_targets),
         duplicates=findings.places(numbers[index] for index in repeats),
         conflicting_duplicates=findings.places(numbers[index] for index in conflicts),
@@ -152,72 +197,7 @@ def _items(request: Request) -> tuple[str, Shaped, list[str] | None, findings.Fi
         personal_data=findings.personal_data(items),
         notices=tuple(drafts.notices),
     )
-    return task, shaped._replace(items=items), anchors, found
-
-
-def _task(request: Request, drafts: Drafts) -> str:
-    if request.kind == "corpus":
-        return "exact" if request.layout.target else "documents"
-    if request.settings.task:
-        return request.settings.task
-    task = infer(drafts)
-    drafts.notices.append(f"The targets look like the task {task}. Pass --task to choose another.")
-    return task
-
-
-def _columns(layout: Layout) -> tuple[Column, ...]:
-    single = [
-        Column(f"--{role.replace('_', '-')}", name, required=role in ("input", "target"))
-        for role in _SINGLE
-        if (name := getattr(layout, role)) is not None
-    ]
-    columns = (*single, *(Column("--choices", name) for name in layout.choices))
-    for column in columns:
-        if not column.name.strip():
-            raise BadInput(f"{column.flag} is empty. Give it a column's name.")
-    return columns
-
-
-def _read(request: Request) -> _Read:
-    layout = request.layout
-    source = Source(
-        request.path, _columns(layout), layout.header, layout.sheet, layout.delimiter, layout.encoding
-    )
-    if request.kind == "evalset" and layout.find_groups and layout.group is None:
-        taken = {header.folded(name) for name in (layout.input, layout.target) if name}
-        source = replace(
-            source, optional=lambda name: groups.looks_like_id(name) and header.folded(name) not in taken
-        )
-    roles = [role for role in _SINGLE if getattr(layout, role) is not None] or ["input", "id"]
-    table = formats.read(source)
-    read = _Read(
-        Drafts(source.name, table.unit, [], request.settings, source.notices), [], [], defaultdict(dict)
-    )
-    characters = 0
-    for number, raw, optional in table.rows:
-        try:
-            values: list[Any] = [cells.plain(cell) for cell in raw]
-            texts = [cells.verbatim(value) for value in values]
-            ids = {name: cells.plain(cell) for name, cell in optional.items() if isinstance(cell, _ID_CELL)}
-        except cells.CellError as error:
-            raise read.drafts.fault(number, str(error)) from None
-        if (characters := characters + sum(map(len, texts))) > MAX_BYTES:
-            raise too_large(source)
-        if not texts[0].strip():
-            read.empty_inputs.append(number)
-        elif layout.target and not texts[1].strip():
-            read.empty_targets.append(number)
-        else:
-            named = dict(zip(roles, values, strict=False))
-            if layout.group:
-                ids = {layout.group: named.pop("group")}
-            for name, value in ids.items():
-                read.ids[name][len(read.drafts.rows)] = value
-            read.drafts.rows.append(Draft(number, **named, choices=tuple(values[len(roles) :])))
-    if not read.drafts.rows:
-        needed = "both an input and a target" if layout.target else "any text"
-        raise BadInput(f"{source.name} has no {table.unit} with {needed}. Check the file and the columns.")
-    return read
+    return shaped._replace(items=items), anchors, found
 
 
 def _with_segments(drafts: Drafts, items: list[Item]) -> list[Item]:

@@ -1,5 +1,6 @@
 """One row of a bundle. It holds text, so it lives in the memory of an import or a worker and nowhere else."""
 
+import json
 import unicodedata
 from dataclasses import dataclass
 
@@ -15,6 +16,14 @@ class Item:
     """A choice task's options, where they are not part of the input."""
     extra: str = ""
     """JSON for the task's grader: an lm-eval document, other accepted answers, a code task's entry point."""
+    # JSON, or empty where the item has none.
+    columns: str = ""
+    """The cells that a prompt may name, where there are several."""
+    chat: str = ""
+    """Its turns. `input` stands for the content of the user's last."""
+    tools: str = ""
+    sources: str = ""
+    """The documents or passages that retrieval should find."""
 
     # Set when the item is written to a bundle.
     key: str = ""
@@ -23,6 +32,17 @@ class Item:
     duplicate: bool = False
     """Whether an earlier row of the block has the same normalised input, or is of the same group."""
 
+    @property
+    def parts(self) -> list[str]:
+        """Every text of its own that a model may be sent, in order."""
+        turns = [turn["content"] + _calls(turn) for turn in json.loads(self.chat)] if self.chat else []
+        cells = list(json.loads(self.columns).values()) if self.columns else []
+        return [*turns, *cells] or [self.input]
+
+
+def _calls(turn: dict[str, object]) -> str:
+    return json.dumps(turn["tool_calls"], ensure_ascii=False) if "tool_calls" in turn else ""
+
 
 def normalise(text: str) -> str:
     """The form in which two inputs count as the same: letter case and spacing do not matter."""
@@ -30,5 +50,7 @@ def normalise(text: str) -> str:
 
 
 def identity(item: Item) -> str:
-    """Equal for duplicates: items that ask the same, with the same options."""
-    return "\n".join(map(normalise, (item.input, *item.choices)))
+    """Equal for duplicates: items that ask the same, with the same options and tools."""
+    asked = "\n".join(item.parts) if item.chat or item.columns else item.input
+    # The tools come first, so that a chat's identity is the start of its continuation's.
+    return "\n".join(map(normalise, (f"{item.tools} {asked}" if item.tools else asked, *item.choices)))

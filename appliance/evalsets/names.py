@@ -4,6 +4,7 @@ Plans, results, reports and evidence are made from manifests, so they hold token
 """
 
 import base64
+import hmac
 import json
 import re
 import zlib
@@ -15,7 +16,7 @@ from pydantic import BaseModel
 
 from appliance.evalsets import keys
 from appliance.schema.candidate import Candidate
-from appliance.schema.manifest import Manifest
+from appliance.schema.manifest import Attachment, Manifest
 
 TOKEN = re.compile(r"(?<![A-Za-z0-9._-])[A-Za-z0-9._-]++#\d+")
 
@@ -23,21 +24,43 @@ Value = TypeVar("Value")
 
 
 def hidden(manifest: Manifest, key: bytes) -> Manifest:
-    """The manifest as it may be stored."""
+    """The manifest as it may be stored. A schema, tools, a scorer or a rubric lie under the key too."""
+    if manifest.exposes_attachments:
+        digests = {
+            kind: hmac.digest(key, text.encode(), "sha256").hex()
+            for kind, text in manifest.attachments.items()
+        }
+        sealed = _sealed(key, manifest.attachments)
+        manifest = manifest.model_copy(update={"attachments": digests, "sealed_attachments": sealed})
     if not manifest.exposes_names:
         return manifest
-    sealed = keys.encrypt(key, zlib.compress(json.dumps(manifest.names).encode()))
     tokens = [f"{manifest.name}#{number}" for number, _ in enumerate(manifest.names, start=1)]
-    return _listing(manifest, tokens, base64.b64encode(sealed).decode())
+    return _listing(manifest, tokens, _sealed(key, manifest.names))
 
 
 def opened(manifest: Manifest, key: bytes | None) -> Manifest:
-    """The manifest with its names, for a prompt or a grader. Raises `keys.Unreadable` under another key."""
-    if not manifest.sealed_names:
-        return manifest
+    """The manifest with its texts, for a prompt or a grader. Raises `keys.Unreadable` under another key."""
+    if manifest.sealed_attachments:
+        texts = _unsealed(key, manifest.sealed_attachments)
+        manifest = manifest.model_copy(update={"attachments": texts, "sealed_attachments": None})
+    return (
+        _listing(manifest, _unsealed(key, manifest.sealed_names), None) if manifest.sealed_names else manifest
+    )
+
+
+def attachments(root: Path, manifest: Manifest) -> dict[Attachment, str]:
+    """Their texts, or nothing once the bundle's key is gone."""
+    key = keys.get(root, manifest.ref)
+    return opened(manifest, key).attachments if key or not manifest.sealed_attachments else {}
+
+
+def _sealed(key: bytes, value: object) -> str:
+    return base64.b64encode(keys.encrypt(key, zlib.compress(json.dumps(value).encode()))).decode()
+
+
+def _unsealed(key: bytes | None, sealed: str) -> Any:
     assert key
-    packed = keys.decrypt(key, base64.b64decode(manifest.sealed_names))
-    return _listing(manifest, json.loads(zlib.decompress(packed)), None)
+    return json.loads(zlib.decompress(keys.decrypt(key, base64.b64decode(sealed))))
 
 
 def legend(root: Path, manifests: Iterable[Manifest]) -> dict[str, str]:

@@ -1,5 +1,6 @@
 """Telling which items a text quotes, from keyed hashes of their words and without the items."""
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -53,6 +54,10 @@ def marks(row: int, item: Item, key: bytes) -> bytes:
     # A short target is a label or an answer, which a prompt may well name.
     if len(target := _words(item.target)) > 2 * _PIECE:
         found += [piece + _REST_OF_MARK.pack(row, 0, _SENTENCE) for piece in map(hashed, _pieces(target))]
+    for other in map(_words, _beside_the_input(item)):
+        if len(other) >= _SENTENCE_WORDS:
+            own = sorted(set(map(hashed, _pieces(other))) - pieces)
+            found += [piece + _REST_OF_MARK.pack(row, 0, _SENTENCE) for piece in own]
     return b"".join(found)
 
 
@@ -126,6 +131,14 @@ class Inputs:
             for start in range(len(words) - 2 * _PIECE + 1)
             for length in self._lengths.get(hash(words[start : start + _PIECE]), ())
         )
+
+
+def _beside_the_input(item: Item) -> list[str]:
+    """A chat's system message is the application's prompt, which a spec may well repeat."""
+    if not (item.chat or item.columns):
+        return []
+    prompts = {turn["content"] for turn in json.loads(item.chat or "[]") if turn["role"] == "system"}
+    return [part for part in item.parts if part not in prompts]
 
 
 def _fingerprint(text: str) -> int:

@@ -1,15 +1,16 @@
 """What an import is asked to do: which file and columns, and the manifest's settings."""
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, Self
+from typing import TYPE_CHECKING, Annotated, Any, Literal, Self
 
-from pydantic import Field, model_validator
+from pydantic import BeforeValidator, Field, model_validator
 
 from appliance.schema import documents
 from appliance.schema.base import Frozen, Name
 from appliance.schema.candidate import Prompt
-from appliance.schema.manifest import Classification, Purpose, Role
+from appliance.schema.manifest import Attachment, Classification, Purpose, Role
 from appliance.system.files import read_limited
+from appliance.system.texts import with_files
 from appliance.tasks import IMPORTABLE
 
 if TYPE_CHECKING:
@@ -18,12 +19,17 @@ else:
     ImportTask = Literal[IMPORTABLE]
 
 _RETENTION_DAYS = 365
+MAX_ATTACHMENT = 200_000
+
+
+def _listed(value: Any) -> Any:
+    return [value] if isinstance(value, str) else value or ()
 
 
 class Layout(Frozen):
     """Where the items are in the file."""
 
-    input: str | None = None
+    input: Annotated[tuple[str, ...], BeforeValidator(_listed)] = Field(default=(), max_length=100)
     target: str | None = None
     id: str | None = None
     segment: str | None = None
@@ -33,6 +39,10 @@ class Layout(Frozen):
     choices: tuple[str, ...] = Field(default=(), max_length=26)
     entry_point: str | None = None
     setup: str | None = None
+    tools: str | None = None
+    source: str | None = None
+    chats: bool = True
+    """Whether an input that is a list of messages is sent as turns."""
     header: bool = True
     sheet: str | None = None
     delimiter: str | None = None
@@ -64,6 +74,9 @@ class Settings(Frozen):
     block_size: int | None = Field(default=None, ge=1, le=10_000)
     classes: tuple[str, ...] = ()
     """A label task's whole vocabulary, where the rows alone should not decide it."""
+    language: str | None = None
+    ordered_lists: bool = False
+    attachments: dict[Attachment, Annotated[str, Field(max_length=MAX_ATTACHMENT)]] = {}
     public_names: bool = False
     """Whether the class, segment and field names may be stored in clear, and go into evidence."""
 
@@ -105,13 +118,17 @@ class Request(Frozen):
     kind: Literal["evalset", "corpus"] = "evalset"
     layout: Layout
     settings: Settings
+    join: Path | None = None
+    """A second file, which has the targets."""
 
 
 def settings_from(flags: dict[str, Any], manifest: Path | None = None) -> Settings:
     """The file's settings, with the flags that are not None laid over them."""
+    flags = with_files(flags, Path())
     if manifest is None:
         return documents.validate(Settings, _over({}, flags), "The import")
-    stated = documents.parse_mapping(read_limited(manifest, documents.MAX_BYTES), manifest.name)
+    written = documents.parse_mapping(read_limited(manifest, documents.MAX_BYTES), manifest.name)
+    stated = with_files(written, manifest.parent)
     if isinstance(blocks := stated.get("blocks"), dict) and blocks.keys() == {"size"}:
         stated["block_size"] = stated.pop("blocks")["size"]
     return documents.validate(Settings, _over(stated, flags), f"The import with {manifest.name}")

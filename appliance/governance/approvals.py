@@ -3,6 +3,7 @@
 import secrets
 from datetime import UTC, datetime, timedelta
 
+from appliance.evalsets import catalog, names
 from appliance.governance import audit
 from appliance.governance.policy import approval_reasons, require_role, site_policy
 from appliance.schema.approval import Approval
@@ -30,7 +31,7 @@ def clearance(store: Store, person: Person, run: Run) -> Approval | None:
         if (
             approval.status == "approved"
             and (approval.run_id == run.id or not approval.once)
-            and (_may_approve_own(policy, person) or approval.decided_by != run.submitter)
+            and (may_approve_own(policy, person) or approval.decided_by != run.submitter)
         ):
             return approval
     for approval in known:
@@ -63,7 +64,20 @@ def listed(store: Store, person: Person) -> list[Approval]:
 def shown(store: Store, person: Person, approval_id: str) -> Approval:
     """What a run asks for, by the approval's id or the run's."""
     require_role(person, "viewer", "see approvals")
-    return _find(store, approval_id).as_of(datetime.now(UTC))
+    found = _find(store, approval_id).as_of(datetime.now(UTC))
+    used = (one for one in catalog.manifests(store.bundles) if one.ref in found.subject["bundles"])
+    sources = {
+        one.ref: names.attachments(store.bundles, one).get("scorer") for one in used if one.attachments
+    }
+    return found.model_copy(update={"scorers": {ref: source for ref, source in sources.items() if source}})
+
+
+def may_approve(store: Store, person: Person, approval_id: str) -> bool:
+    """Whether this person could approve it now."""
+    require_role(person, "viewer", "see approvals")
+    asked = _find(store, approval_id)
+    second = person.name != asked.submitter or may_approve_own(site_policy(store), person)
+    return asked.status == "pending" and "approver" in person.roles and second
 
 
 def approve(
@@ -104,12 +118,12 @@ def reject(store: Store, person: Person, approval_id: str, reason: str) -> Appro
 
 
 def check_second_person(policy: SitePolicy, person: Person, submitter: str, what: str) -> None:
-    if person.name == submitter and not _may_approve_own(policy, person):
+    if person.name == submitter and not may_approve_own(policy, person):
         rule = "the two-person rule" if person.remote else "allow_self_approval"
         raise Refused(rule, f"{person.name} submitted {what}. Ask another approver.")
 
 
-def _may_approve_own(policy: SitePolicy, person: Person) -> bool:
+def may_approve_own(policy: SitePolicy, person: Person) -> bool:
     """The policy's key is for someone alone at their machine. A server always asks for a second person."""
     return policy.allow_self_approval and not person.remote
 

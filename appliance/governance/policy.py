@@ -87,13 +87,17 @@ def check_run(
             "Take it out of the spec, or set policy.allow_internal_data_access: true there.",
         )
     for endpoint in endpoints:
-        if not policy.allows_endpoint(endpoint):
-            raise Refused(
-                "allowed_endpoints",
-                f"{private.ref} is {private.data_classification}, and the site policy does not list "
-                f"{endpoint}. Use one that it lists ({', '.join(policy.allowed_endpoints) or 'none'}), "
-                f"or have an admin add it to allowed_endpoints {_BY_ADMIN}.",
-            )
+        check_endpoint(policy, endpoint, f"{private.ref} is {private.data_classification}")
+
+
+def check_endpoint(policy: SitePolicy, endpoint: str, because: str) -> None:
+    if not policy.allows_endpoint(endpoint):
+        raise Refused(
+            "allowed_endpoints",
+            f"{because}, and the site policy does not list {endpoint}. "
+            f"Use one that it lists ({', '.join(policy.allowed_endpoints) or 'none'}), "
+            f"or have an admin add it to allowed_endpoints {_BY_ADMIN}.",
+        )
 
 
 def approval_reasons(

@@ -8,8 +8,9 @@ from pydantic_core import to_jsonable_python
 
 from appliance.schema.results import Results
 from appliance.schema.tally import Readings
-from appliance.schema.tally_file import Arm
-from appliance.search.outcome import conclude
+from appliance.schema.tally_file import Arm, unfolded
+from appliance.search.outcome import conclude, strongest
+from appliance.search.table import Entry, table
 
 TOLERANCE = 1e-6
 """Room for another machine's floating point."""
@@ -19,8 +20,9 @@ _NAMES: Any = {"comparison": {"losses": {"__all__": {"name"}}}}
 
 def disagreements(results: Results, arms: Mapping[Arm, Readings]) -> list[str]:
     """Each stated figure that the tallies do not bear out, in a phrase. Empty if all is as stated."""
+    arms = unfolded(arms, [row.arm for row in results.table])
     baseline, best = arms.get("baseline", {}), arms.get("best", {})
-    compared = results.mode == "v1" or _confirmed(results, baseline, best)
+    compared = results.mode in ("v1", "compare") or _confirmed(results, baseline, best)
     challenged = compared or results.best or (results.tree and results.tree.winner)
     outcome = conclude(
         results.exam,
@@ -33,7 +35,22 @@ def disagreements(results: Results, arms: Mapping[Arm, Readings]) -> list[str]:
     )
     expected = to_jsonable_python(outcome, exclude=_NAMES)
     stated = results.model_dump(mode="json", include=set(expected), exclude=_NAMES)
-    return [phrase for key in expected for phrase in _differences(key, stated[key], expected[key])]
+    phrases = [phrase for key in expected for phrase in _differences(key, stated[key], expected[key])]
+    return [*phrases, *_of_the_entries(results, arms)] if results.mode == "compare" else phrases
+
+
+def _of_the_entries(results: Results, arms: Mapping[Arm, Readings]) -> Iterator[str]:
+    """A comparison's table, and its choice of the rival that the verdict is about."""
+    exam, rows, baseline = results.exam, results.table, arms["baseline"]
+    entries = [Entry(row.model, row.name, row.arm, arms[row.arm or ""], baseline) for row in rows]
+    if rows[1 + strongest(exam, "compare", baseline, [one.readings for one in entries[1:]])[0]].arm != "best":
+        yield "best is not the strongest rival"
+    if exam.rivals < len(rows) - 1:
+        yield f"exam.rivals is {exam.rivals}, and the table has {len(rows) - 1}"
+    found = table(exam, entries, rows[1].agreement is None, rows[0].agreement is not None, paired=False)
+    # Fixed and broken items may come from per-sample scores, which a pack need not hold.
+    stated, expected = ([row.model_dump(exclude={"fixed", "broken"}) for row in one] for one in (rows, found))
+    yield from _differences("table", stated, expected)
 
 
 def _confirmed(results: Results, baseline: Readings, best: Readings) -> bool:

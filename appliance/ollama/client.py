@@ -12,7 +12,7 @@ import httpx
 
 from appliance.ollama.reply import Reply
 from appliance.ollama.tokens import authorization
-from appliance.ollama.wire import Looping, Messages, TooLong, chat_body, content_of, faulted, reply_of
+from appliance.ollama.wire import Faulted, Messages, chat_body, content_of, faulted, reply_of
 from appliance.schema.candidate import Decoding
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import Pin
@@ -81,9 +81,9 @@ class Client:
     def send(self, body: Mapping[str, Any], stop: tuple[str, ...]) -> Reply:
         try:
             return reply_of(self._retrying("chat", body), body, stop)
-        except (TooLong, Looping) as error:
+        except Faulted as error:
             return faulted(error.fault, body)
-        except (KeyError, TypeError, ValueError):
+        except (AttributeError, KeyError, TypeError, ValueError):
             raise Failed(Failure.BAD_REPLY) from None
 
     def embed(self, model: Pin, texts: Sequence[str], num_ctx: int) -> list[list[float]]:

@@ -113,11 +113,16 @@ class Loaded(NamedTuple):
 
     num_ctx: int = 0
     on_cpu: bool = False
+    size: int = 0
+    off_gpu: int = 0
+    """Of its `size` in bytes."""
 
 
 def loaded(client: Client, model: Pin) -> Loaded:
     entry = _listed(client, "ps").get(full_name(model.name), {})
-    return Loaded(int(entry.get("context_length") or 0), entry.get("size_vram") == 0)
+    size, on_gpu = int(entry.get("size") or 0), entry.get("size_vram")
+    off_gpu = 0 if on_gpu is None else max(size - int(on_gpu), 0)
+    return Loaded(int(entry.get("context_length") or 0), on_gpu == 0, size, off_gpu)
 
 
 def _listed(client: Client, route: str = "tags") -> dict[str, Mapping[str, Any]]:

@@ -1,6 +1,8 @@
 """What a model said, for a grader to read."""
 
+import json
 from dataclasses import dataclass
+from typing import Any
 
 from appliance.schema.tally import Fault
 
@@ -17,3 +19,16 @@ class Reply:
     seconds: float = 0.0
     thought: bool = False
     """Whether Ollama reported a trace apart from the text."""
+    constrained: bool = False
+    """Whether the request held it to a schema."""
+    calls: tuple[dict[str, Any], ...] = ()
+    """Of tools, each with its `name` and `arguments`."""
+    written: int = 0
+    writing: float = 0.0
+    """With `written`, the reply's own part of `tokens` and `seconds`."""
+
+    @property
+    def said(self) -> str:
+        """The text and the calls, for a person, a judge or a scorer."""
+        calls = json.dumps(self.calls, ensure_ascii=False) if self.calls else ""
+        return "\n".join(filter(None, (self.text, calls)))

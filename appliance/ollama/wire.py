@@ -11,7 +11,7 @@ from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import CHARACTERS_PER_TOKEN, Pin
 from appliance.schema.tally import Fault
 
-Messages = Sequence[Mapping[str, str]]
+Messages = Sequence[Mapping[str, Any]]
 
 _STATUS = {
     400: Failure.REJECTED,
@@ -27,6 +27,7 @@ _NO_MEMORY = re.compile(
     r"|(malloc|allocation) failed|failed to allocate",
     re.I,
 )
+_BAD_CALL = re.compile(r"(error parsing|failed to parse|invalid) tool call", re.I)
 _ABORTED = "token repeat limit"
 _REPEATS = 30
 """Ollama aborts a reply after so many equal tokens. White space around a token makes no difference to it."""
@@ -34,16 +35,28 @@ _LOOP = re.compile(r"(.{1,40}?)\1{9}", re.S)
 """Matched against the end of a reply, read backwards."""
 
 
-class TooLong(Exception):
+class Faulted(Exception):
+    """An error from Ollama that is the candidate's own doing."""
+
+    fault: Fault
+
+
+class TooLong(Faulted):
     """The input does not fit the model's context."""
 
     fault = Fault.CONTEXT_OVERFLOW
 
 
-class Looping(Exception):
+class Looping(Faulted):
     """Ollama aborted the reply with an error, because it repeated one token."""
 
     fault = Fault.REPETITION
+
+
+class BadCall(Faulted):
+    """The model wrote a tool call that Ollama cannot read."""
+
+    fault = Fault.NO_ANSWER
 
 
 def release(version: str) -> tuple[int, ...]:
@@ -57,6 +70,7 @@ def chat_body(
     seed: int,
     schema: Mapping[str, Any] | None,
     alternatives: int,
+    tools: Sequence[Mapping[str, Any]] = (),
 ) -> dict[str, Any]:
     """It holds no option that `decoding` leaves open, so that the server applies its own."""
     options = decoding.given() | {"seed": seed}
@@ -73,6 +87,8 @@ def chat_body(
         body["shift"] = False
     if schema is not None:
         body["format"] = schema
+    if tools:
+        body["tools"] = tools
     if alternatives:
         body |= {"logprobs": True, "top_logprobs": alternatives}
     return body | {"options": options}
@@ -96,6 +112,10 @@ def content_of(route: str, status: int, raw: bytes) -> dict[str, Any]:
             raise TooLong
         if route in ("chat", "stream") and _ABORTED in str(error):
             raise Looping
+        if "does not support tools" in str(error):
+            raise Failed(Failure.NO_TOOLS)
+        if route in ("chat", "stream") and _BAD_CALL.search(str(error)):
+            raise BadCall
         if _NO_MEMORY.search(str(error)):
             raise Failed(Failure.OUT_OF_MEMORY)
     other = Failure.SERVER_ERROR if error or status >= 500 else Failure.BAD_REPLY
@@ -138,6 +158,13 @@ def reply_of(answer: Mapping[str, Any], body: Mapping[str, Any], stop: tuple[str
         tokens=tokens,
         seconds=seconds,
         thought=bool(trace.strip()),
+        constrained="format" in body,
+        calls=tuple(
+            {"name": str(call["function"]["name"]), "arguments": call["function"].get("arguments") or {}}
+            for call in answer["message"].get("tool_calls") or ()
+        ),
+        written=int(answer.get("eval_count", 0)),
+        writing=int(answer.get("eval_duration", 0)) / 1e9,
     )
 
 

@@ -21,7 +21,7 @@ from appliance.store import bundle_files, memo_rows
 from appliance.store.locations import CLIENT_GRANT_SECONDS
 from appliance.store.objects import Slot, bundle_prefix, index_upload_key, upload_key
 from appliance.store.store import Store
-from appliance.tasks import task_named
+from appliance.tasks import metrics_of
 
 MAX_UPLOAD_BYTES = 2**30
 MAX_ROWS = 5_000_000
@@ -177,9 +177,10 @@ def _check(store: Store, person: Person, manifest: Manifest) -> None:
         and all(0 <= block < blocks.count and rows > 0 for block, rows in blocks.uneven.items()),
         "its confidential names are in clear": not manifest.exposes_names
         and (not manifest.sealed_names or all(map(names.TOKEN.fullmatch, manifest.names))),
+        "its confidential attachments are in clear": not manifest.exposes_attachments,
         "it claims another manifest's digest": manifest.first_digest is None,
         "its metrics are not its task's": manifest.metrics
-        == (task_named(manifest.task).metrics or manifest.metrics),
+        == (metrics_of(manifest.task, manifest.labelled) or manifest.metrics),
         "its task does not fit its kind": (manifest.task == "harness") == bool(manifest.harness)
         and (manifest.kind == "corpus" or not manifest.documents),
     }

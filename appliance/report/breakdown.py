@@ -2,17 +2,19 @@
 
 from collections.abc import Iterator, Mapping, Sequence
 
-from appliance.report.document import Block, Heading, Paragraph, Plot, Section, Table
+from appliance.report.document import Block, Heading, Paragraph, Plot, Quoted, Section, Table
 from appliance.report.findings import benchmark_of, contenders
 from appliance.report.interval_plot import levels_plot
 from appliance.report.words import capital, metric_name, percent, percent_range
 from appliance.schema.exam import Part
+from appliance.schema.manifest import WIN_RATE
 from appliance.schema.results import BenchmarkScore, ClassScore, Results, SliceScore
 from appliance.schema.verdict import wilson
 
 MOST_PLOTTED = 25
 """A plot shows the weakest rows. Its table has all of them."""
 
+_MOST_IN_A_MATRIX = 10
 _TOKENS = (
     "The names of classes, segments and fields are confidential, so numbers stand for them here. "
     "The command appliance report, and the console, show the names for as long as the set exists."
@@ -43,9 +45,14 @@ def _benchmark(part: Part, number: int, found: Mapping[str, BenchmarkScore]) -> 
         yield Heading(f"{part.id}, per class")
         yield _plot(f"classes_{number}", recalls, names, "Recall")
         yield _class_table(classes, names)
+        yield from _confusions(part, *list(found.items())[-1])
         plotted = True
 
-    for kind, metric in (("segment", metric_name(part.metrics[0])), ("field", "accuracy")):
+    first = part.metric if part.metric == WIN_RATE else part.metrics[0]
+    for kind, metric in (
+        ("segment", metric_name(first)),
+        ("tool" if part.task == "tools" else "field", "accuracy"),
+    ):
         slices = {
             title: {row.name: row for row in (score.segments if kind == "segment" else score.fields)}
             for title, score in found.items()
@@ -57,6 +64,25 @@ def _benchmark(part: Part, number: int, found: Mapping[str, BenchmarkScore]) -> 
                 yield _plot(f"{kind}s_{number}", slices, names, capital(metric))
                 plotted = True
             yield _slice_table(kind, slices, names)
+
+
+def _confusions(part: Part, title: str, score: BenchmarkScore) -> Iterator[Block]:
+    if not score.confusions:
+        return
+    yield Heading(f"{part.id}, confusion matrix: {title.lower()}")
+    wrong = {(one.true, one.given): one.items for one in score.confusions}
+    commonest = sorted(wrong, key=lambda pair: -wrong[pair])
+    kept = set(list(dict.fromkeys(name for pair in commonest for name in pair))[:_MOST_IN_A_MATRIX])
+    rows = [row for row in score.classes if row.name in kept or len(score.classes) <= _MOST_IN_A_MATRIX]
+
+    def cell(true: ClassScore, given: ClassScore) -> str:
+        count = round(true.recall * true.items) if true is given else wrong.get((true.name, given.name), 0)
+        return Quoted(f"{count:,}" if count else "·")
+
+    some = " These are the classes that are confused most." * (len(rows) < len(score.classes))
+    yield Paragraph(f"A row is the true class, and a column the class that was given.{some}")
+    cells = [[true.name, *(cell(true, given) for given in rows)] for true in rows]
+    yield Table(["True class", *(f">{row.name}" for row in rows)], cells)
 
 
 def _recall(row: ClassScore) -> SliceScore:

@@ -35,6 +35,10 @@ def markdown(document: Document) -> str:
     return "\n\n".join(parts) + "\n"
 
 
+def blocks(parts: Iterable[Block]) -> str:
+    return "\n\n".join(map(_block, parts)) + "\n"
+
+
 def _block(block: Block) -> str:
     match block:
         case Heading(text):

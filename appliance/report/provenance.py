@@ -20,6 +20,8 @@ def cautions(results: Results) -> list[str]:
     found = []
     if results.approval and results.approval.self_approved:
         found.append(f"Self-approved: {results.approval.approver} both submitted and approved this run.")
+    if results.judge and results.judge.judges_itself:
+        found.append(f"{results.judge.name} judges its own replies, and a model tends to favour those.")
     if results.replication:
         found.append(SAME_ITEMS)
     elif results.comparison and (exposed := [use.name for use in results.datasets if use.exposed_blocks]):
@@ -40,7 +42,11 @@ def notes(results: Results) -> Section:
     cache = f"Stored tallies made {results.cache_hits:,} more unnecessary" if results.cache_hits else None
     lines = [f"The run sent {counted(results.requests, 'request')}. {cache or 'There were no cache hits'}."]
     lines += [_exposure(use) for use in results.datasets if use.kind == "evalset"]
-    lines += [_tries(results.comparison)] if results.comparison and results.exam.rules.try_exponent else []
+    lines += (
+        [_tries(results, results.comparison)]
+        if results.comparison and results.exam.rules.try_exponent
+        else []
+    )
     return Section("Notes", [Bullets([*results.notices, *lines])])
 
 
@@ -86,13 +92,15 @@ def _exposure(use: DatasetUse) -> str:
     )
 
 
-def _tries(comparison: Comparison) -> str:
+def _tries(results: Results, comparison: Comparison) -> str:
     if not (later := comparison.later_try):
         return "This is the first try on these items. Each further comparison on them needs a clearer gain."
+    rivals = f", with {results.exam.rivals} rivals" * (results.exam.rivals > 1)
     return (
-        f"This is try {later.number:,} on these items, so a switch needs the {100 * later.level:.4g}% "
-        f"interval to lie above 0. That interval starts at {points(later.low)} points. "
-        "On a set of fresh items, it would be the first try, and the 95% interval would decide."
+        f"This is try {later.number:,} on these items{rivals}, so a switch needs the "
+        f"{100 * later.level:.4g}% interval to lie above 0. That interval starts at {points(later.low)} points."
+    ) + " On a set of fresh items, it would be the first try, and the 95% interval would decide." * (
+        not rivals
     )
 
 

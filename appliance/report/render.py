@@ -5,7 +5,7 @@ from dataclasses import replace
 from functools import lru_cache
 from pathlib import Path
 
-from appliance.report import findings, provenance, replication
+from appliance.report import findings, judge, overview, provenance, replication
 from appliance.report.breakdown import breakdown
 from appliance.report.critic.release import released
 from appliance.report.document import Document
@@ -18,7 +18,7 @@ from appliance.schema.results import Results
 from appliance.schema.run import Summary
 from appliance.system.files import write_whole
 
-_TITLES = {"eval": "Evaluation", "v1": "Test of one change", "v2": "Tree search"}
+_TITLES = {"eval": "Evaluation", "compare": "Comparison", "v1": "Test of one change", "v2": "Tree search"}
 
 
 def write_report(results: Results, folder: Path) -> Document:
@@ -50,17 +50,24 @@ def _kept(results: str) -> Document:
 
 def drawn(results: Results) -> Document:
     """The report as the critic releases it."""
-    return released(draft(results), results)
+    document = released(draft(results), results)
+    return replace(document, sections=[*document.sections, overview.next_steps(results)])
 
 
 def draft(results: Results) -> Document:
-    sections = [replication.section(results.replication), findings.scores(results), findings.gates(results)]
-    sections += [findings.losses(results), findings.errors(results), breakdown(results)]
+    sections = [replication.section(results.replication), overview.models(results), judge.section(results)]
+    sections += [] if results.exam.by_agreement else [findings.scores(results)]
+    sections += [
+        findings.gates(results),
+        findings.losses(results),
+        findings.errors(results),
+        breakdown(results),
+    ]
     sections += [
         findings.configurations(results),
         settings(results),
-        search(results),
         provenance.notes(results),
+        search(results),
     ]
     failed = results.nothing_graded or any(gate.status == "failed" for gate in results.gates)
     repeated = results.replication

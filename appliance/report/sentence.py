@@ -14,7 +14,7 @@ from appliance.report.words import (
     points,
     points_range,
 )
-from appliance.schema.results import Results, Scorecard
+from appliance.schema.results import ModelRow, Results, Scorecard
 from appliance.schema.spec import Weights
 from appliance.schema.tally import Fault
 from appliance.schema.verdict import Comparison, Gate, Interval, Loss, OpenRival
@@ -36,6 +36,8 @@ def headline(results: Results, names: bool = True) -> str:
         parts = [replication.sentence(results.replication), _gates(results)]
     elif results.nothing_graded:
         parts = [_nothing_graded(results)]
+    elif results.exam.by_agreement:
+        parts = [_agreement(results), *_ungraded(results), _gates(results)]
     elif results.mode == "eval":
         parts = [f"{_scores(results, results.baseline)}.", *_ungraded(results), _gates(results)]
     elif results.comparison and results.best:
@@ -55,7 +57,7 @@ def judged_gates(results: Results) -> tuple[Gate, ...]:
 
 def challenger(results: Results) -> str:
     """The word for what is set against the baseline."""
-    return "change" if results.mode == "v1" else "finalist"
+    return {"v1": "change", "compare": "rival"}.get(results.mode, "finalist")
 
 
 def scored_on_quality(results: Results) -> bool:
@@ -97,7 +99,25 @@ def _compared(results: Results, best: Scorecard, comparison: Comparison) -> list
 _LEADS = {"switch": "Switch", "keep": "Keep the baseline", "inconclusive": "Inconclusive"}
 
 
+def _agreement(results: Results) -> str:
+    baseline, *rivals = results.table
+
+    def share(row: ModelRow) -> str:
+        bounds = (percent(bound or 0) for bound in (row.agreement, row.agreement_low, row.agreement_high))
+        return "{} (95% interval {} to {})".format(*bounds)
+
+    closest = sorted(rivals, key=lambda row: -(row.agreement or 0))[:_MOST_NAMED]
+    itself = f" It agrees with itself at {share(baseline)}." if baseline.agreement is not None else ""
+    return (
+        f"Agreement with {baseline.name} on {counted(baseline.items, 'item')}: "
+        f"{joined([f'{row.name} {share(row)}' for row in closest])}.{itself} "
+        "There is no verdict, since agreement does not say who is right."
+    )
+
+
 def _subject(results: Results) -> str:
+    if results.mode == "compare":
+        return next(row.name for row in results.table if row.arm == "best")
     changes = "; ".join(results.changes)
     if len(changes) > _LONGEST_CHANGES:
         changes = counted(len(results.changes), "setting") + " changed"
@@ -127,6 +147,10 @@ def _why(results: Results, comparison: Comparison) -> str:
             return f"Any gain is below the margin of {margin} point{'' if margin == '1' else 's'}."
         case "too_few_blocks":
             return f"{counted(comparison.blocks, 'block')} of items cannot carry a verdict."
+        case "many_rivals":
+            return f"Among {results.exam.rivals} rivals, such a lead can be luck."
+        case "judge_undecided":
+            return "On most pairs the judge's pick changed with their order. Choose another judge."
         case "uncertain":
             return "The interval holds both no gain and a gain worth having."
         case _:
@@ -140,7 +164,7 @@ def _unit(results: Results) -> str:
 
 
 def _later_try(comparison: Comparison, unit: str) -> str:
-    if not (later := comparison.later_try):
+    if not (later := comparison.later_try) or later.number == 1:
         return ""
     lead = f"This is try {later.number:,} on these items"
     if comparison.verdict == "switch":
@@ -154,7 +178,7 @@ def _later_try(comparison: Comparison, unit: str) -> str:
 
 
 def _more(comparison: Comparison, unit: str) -> str:
-    if comparison.verdict != "inconclusive":
+    if comparison.verdict != "inconclusive" or comparison.reason == "judge_undecided":
         return ""
     if comparison.more_items is None:
         return "No practical number of further items would settle it."

@@ -10,6 +10,10 @@ _METRICS = {
     "f1": "F1",
     "macro_f1": "macro-F1",
     "pass_at_1": "pass@1",
+    "retrieval_recall": "retrieval recall",
+    "right_tools": "right tools",
+    "rubric": "share of criteria met",
+    "win_rate": "win rate",
     "judged_correct": "share judged correct",
 }
 

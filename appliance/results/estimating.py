@@ -66,9 +66,7 @@ def estimate(store: Store, person: Person, submission: Submission) -> Estimate:
 
 def _models(plan: Plan) -> dict[str, str]:
     """The names of those that answer items, by digest."""
-    rivals = plan.space.rivals if plan.space else ()
-    used = (plan.baseline.model, *([plan.change.model] if plan.change else []), *rivals)
-    return {plan.pins[model.uri].digest: model.name for model in used}
+    return {plan.pins[one.model.uri].digest: one.model.name for one in plan.entrants}
 
 
 def _likest(plan: Plan, digest: str, runs: Sequence[Run]) -> list[Run]:

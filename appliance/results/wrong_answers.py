@@ -48,6 +48,8 @@ class Seen:
     target: str
     output: str
     error: str | None
+    retrieved: tuple[dict[str, str], ...]
+    """The `id` and `text` of each chunk or example, the nearest first."""
 
 
 @dataclass(frozen=True)
@@ -65,6 +67,9 @@ class _Failures:
         found = []
         for variant in plan.exam.variants_of(part) if side else ():
             series = Series(plan, self.run.id, self.candidate, name, *variant)
+            if not plan.labelled:
+                pair = plan.model_copy(update={"change": self.candidate})
+                series = Series(pair, self.run.id, plan.baseline, name, *variant)
             # After a confirmation, the run's own files no longer hold what its search read.
             searched = tally_rows.stored(store, series.key, side) if plan.space and not held_out else {}
             tallies = {block: one.tally for block, one in searched.items()}
@@ -95,7 +100,7 @@ def snippet_files(
     """Short-lived locations of the snippets of a run's first `limit` failing blocks."""
     failures = _failures(store, person, run_id, benchmark, baseline, "read its snippets")
     manifest = failures.manifest
-    if not manifest.allowed_outputs.store_redacted_outputs:
+    if failures.run.plan.together or not manifest.allowed_outputs.store_redacted_outputs:
         raise BadInput(
             f"{manifest.ref} keeps no snippets. See outputs live with `appliance runs inspect {run_id}`."
         )
@@ -186,7 +191,8 @@ def live(
 ) -> Iterator[Seen]:
     """Run the failing blocks again, with the worker's code in this process. Nothing is stored."""
     from appliance.ollama.pinning import at_any
-    from appliance.worker.answering import Answer
+    from appliance.worker.grading import Arm as Answered
+    from appliance.worker.grading import arms
     from appliance.worker.leak_guards import forbid_core_dumps
     from appliance.worker.worker import Worker
 
@@ -196,18 +202,24 @@ def live(
     forbid_core_dumps()
     worker = Worker()
 
-    def answered(job: Job, block: int, endpoint: str) -> list[Answer]:
-        return worker.answer(job.model_copy(update={"blocks": (block,), "endpoint": endpoint}))
+    def answered(job: Job, block: int, endpoint: str) -> list[Answered]:
+        alone = {"rivals": ()} if job.bundle.manifest.labelled else {"judge": None, "again": False}
+        return worker.with_bench(
+            job.model_copy(update={"blocks": (block,), "endpoint": endpoint} | alone), arms
+        )
 
     for job, block in ((one, block) for one in jobs for block in one.blocks):
         try:
-            answers = at_any(job.model.endpoints, partial(answered, job, block))
+            done = at_any(job.model.endpoints, partial(answered, job, block))
         except Failed as error:
             raise ApplianceError(f"The items could not be run again: {error.failure.advice}.") from None
-        for answer in answers:
+        for answer, first in zip(done[-1].answers, done[0].answers, strict=True):
             if answer.grade.scores[0] < 1:
-                item = answer.item
-                yield Seen(item.id or item.key, item.input, item.target, answer.reply.text, answer.fault)
+                # With no labels, a reply is set beside the baseline's.
+                item, said = answer.item, answer.reply.said
+                target = item.target if job.bundle.manifest.labelled else first.reply.said
+                found = tuple({"id": row.id, "text": row.input} for row in answer.retrieved)
+                yield Seen(item.id or item.key, "\n".join(item.parts), target, said, answer.fault, found)
 
 
 def _failures(

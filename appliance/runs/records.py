@@ -11,6 +11,7 @@ from pydantic import Field
 from appliance.evalsets import names
 from appliance.governance import audit
 from appliance.governance.policy import require_role
+from appliance.report.entries import standing
 from appliance.report.sentence import headline
 from appliance.schema.errors import BadInput
 from appliance.schema.person import Person
@@ -20,7 +21,7 @@ from appliance.store import memo_rows, run_rows
 from appliance.store.store import Store
 from appliance.system.files import write_whole
 
-_SUMMARY = "summary-4-"
+_SUMMARY = "summary-5-"
 """Starts the key of a completed run's kept summary. A change to `Summary` needs a new number."""
 
 
@@ -127,6 +128,7 @@ def _as_stored(store: Store, run: Run) -> Summary:
         status=run.status,
         mode=run.plan.spec.mode,
         requests=run.progress.requests,
+        sets=tuple(manifest.ref for manifest in run.plan.evalsets.values()),
         replicates=run.plan.original.run_id if run.plan.original else None,
         approval_id=run.approval_id,
         artifacts=store.run_address(run.id),
@@ -143,14 +145,16 @@ def _as_stored(store: Store, run: Run) -> Summary:
         update={
             **{
                 name: getattr(results, name)
-                for name in ("verdict", "cache_hits", "changes", "gates", "replication")
+                for name in ("verdict", "cache_hits", "changes", "gates", "replication", "judge")
             },
             "notices": (*results.cautions, *results.notices),
             "reason": results.reason,
             "open_rivals": results.open_rivals,
             "headline": headline(results),
-            "baseline": _arm(results.baseline),
-            "best": _arm(results.best or results.baseline),
+            "baseline": None if results.exam.by_agreement else _arm(results.baseline),
+            "best": None if results.exam.by_agreement else _arm(results.best or results.baseline),
+            "models": results.table,
+            "standing": standing(results.table),
             "delta": results.comparison.delta if results.comparison else None,
         }
     )

@@ -10,8 +10,8 @@ from appliance.dispatch.dispatcher import Dispatcher
 from appliance.runs.execute.journal import Journal
 from appliance.runs.execute.measuring import Measurer
 from appliance.runs.execute.modes import Measured
+from appliance.runs.publish.entries import reported
 from appliance.runs.publish.environment import env_lock
-from appliance.runs.publish.results import reported
 from appliance.schema import tally_file
 from appliance.schema.candidate import Candidate
 from appliance.schema.errors import BadInput
@@ -35,7 +35,11 @@ def cells_of(store: Store, run_id: str) -> dict[Arm, list[Cell]]:
 
 
 def readings_of(store: Store, run_id: str) -> Mapping[Arm, Readings]:
-    return tally_file.load(_sealed(store, run_id, "tallies.jsonl").splitlines())
+    arms, results = (
+        tally_file.load(_sealed(store, run_id, "tallies.jsonl").splitlines()),
+        run_rows.find(store, run_id).results,
+    )
+    return tally_file.unfolded(arms, [row.arm for row in results.table] if results else ())
 
 
 def repeated(store: Store, dispatcher: Dispatcher, run: Run, journal: Journal) -> tuple[Measured, Measurer]:
@@ -50,6 +54,7 @@ def repeated(store: Store, dispatcher: Dispatcher, run: Run, journal: Journal) -
     for number in range(1, original.repeats + 1):
         journal.enter(f"repeat {number} of {original.repeats}")
         measurer = Measurer(store, dispatcher, run, journal, repeat=number)
+        measurer.try_judge()
         finding = _once(plan, first, cells, measurer)
         best = _quality(plan, finding, *finding.best) if finding.best else None
         repeats.append(

@@ -46,12 +46,15 @@ def begin(store: Store, person: Person, run_id: str, repeats: int, endpoint: str
     resources = plan.spec.resources.model_copy(update={"max_requests": None, "time_budget_minutes": None})
     spec = plan.spec.model_copy(update={"run_id": f"{run.id[:80]}-replication", "resources": resources})
     turns = {"baseline": plan.baseline.turns, "best": (results.best or results.baseline).candidate.turns}
-    once = sum(plan.exam.cost(cells, turns[arm]) for arm, cells in cells_of(store, run.id).items())
+    once = sum(
+        plan.exam.cost(cells, turns[arm]) for arm, cells in cells_of(store, run.id).items() if arm in turns
+    )
     draft = plan.model_copy(
         update={
             "spec": spec,
             "original": Original(run_id=run.id, repeats=repeats, pins={} if endpoint else plan.pins),
             "change": results.best.candidate if results.best else None,
+            "rivals": (),
             "space": None,
             "requests": repeats * once,
             "notices": (),

@@ -6,7 +6,7 @@ from typing import Annotated
 from pydantic import Field
 
 from appliance.evalsets import catalog
-from appliance.governance import audit
+from appliance.governance import approvals, audit
 from appliance.governance.policy import require_role
 from appliance.runs import lifecycle, records
 from appliance.runs.plan.allowlist import check_spec
@@ -14,7 +14,7 @@ from appliance.runs.plan.planning import plan
 from appliance.runs.plan.preview import Preview, preview
 from appliance.schema import documents
 from appliance.schema.base import Frozen, Name
-from appliance.schema.errors import BadInput
+from appliance.schema.errors import BadInput, Refused
 from appliance.schema.person import Person
 from appliance.schema.plan import Plan
 from appliance.schema.run import Summary
@@ -31,13 +31,29 @@ class Submission(Frozen):
         default={}, description="By benchmark, the version that a pull with its options has made."
     )
     fresh: bool = Field(default=False, description="Take nothing from the cache.")
+    approve: str | None = Field(
+        default=None, max_length=4096, description="A reason with which to approve one's own run, if allowed."
+    )
     spec_name: Label = Field(default="The spec", description="What errors call the spec.")
     patch_name: Label = "The patch"
 
 
 def submit(store: Store, person: Person, submission: Submission) -> Summary:
     """Start a run, or ask for its approval. It goes on without the caller."""
-    return records.summary(store, lifecycle.submit(store, person, planned(store, person, submission)))
+    run = lifecycle.submit(store, person, planned(store, person, submission))
+    if submission.approve is not None and run.status == "awaiting_approval":
+        return approve_own(store, person, run.id, submission.approve)
+    return records.summary(store, run)
+
+
+def approve_own(store: Store, person: Person, run_id: str, reason: str) -> Summary:
+    """Approve a run that waits, and go on with it."""
+    try:
+        approvals.approve(store, person, run_id, reason.strip() or "No reason was given.")
+    except Refused as refusal:
+        waiting = records.show(store, person, run_id)
+        return waiting.model_copy(update={"notices": (*waiting.notices, str(refusal))})
+    return resume(store, person, run_id)
 
 
 def dry_run(store: Store, person: Person, submission: Submission) -> Preview:

@@ -47,7 +47,7 @@ class Outcome(Generic[Value]):
 
 def require_sandbox() -> None:
     """Start a sandbox and run a line in it. Where that cannot be done, raise `Refused` with the fix."""
-    need = "patches and code tasks run only in a sandbox"
+    need = "patches, scorers and code tasks run only in a sandbox"
     if sys.platform != "linux" or platform.machine() not in MACHINES:
         raise Refused(
             "the sandbox rule",

@@ -3,7 +3,7 @@
 from datetime import datetime
 from typing import Any, Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from appliance.schema.base import Frozen
 from appliance.schema.patch import Finding
@@ -22,6 +22,8 @@ class Approval(Frozen):
     subject_digest: str
     spec: str
     patch: str | None = None
+    scorers: dict[str, str] = Field(default={}, exclude_if=lambda sources: not sources)
+    """By set, the source of its scorer. It lies under the set's key, so it is shown and never stored here."""
     findings: tuple[Finding, ...] = ()
 
     status: Literal["pending", "approved", "rejected", "expired"] = "pending"

@@ -6,6 +6,7 @@ from urllib.parse import urlsplit
 
 from pydantic import AfterValidator, BeforeValidator, Field, model_validator
 
+from appliance.schema import placeholders
 from appliance.schema.base import Frozen, Name
 from appliance.schema.manifest import Manifest
 from appliance.schema.reasoning import TURNS, Reasoning
@@ -28,8 +29,10 @@ def _endpoint(url: str) -> str:
 
 
 def _holds_input(template: str) -> str:
-    if "{input}" not in template:
-        raise ValueError("the template must hold {input}, or the model never sees the item")
+    if not set(placeholders.named(template)) - {"labels", "schema"}:
+        raise ValueError(
+            "the template must hold {input} or a column's name, or the model never sees the item"
+        )
     return template
 
 
@@ -99,7 +102,7 @@ class ModelRef(Frozen):
 
 
 class Prompt(Frozen):
-    """None stands for each bundle's own text. `{input}`, `{labels}` and `{context}` are filled in."""
+    """None stands for each bundle's own text. See `placeholders` for what is filled in."""
 
     system: str | None = None
     """The whole system text, in place of the model's own SYSTEM and the bundle's instruction."""

@@ -28,7 +28,13 @@ def parse(model: type[Model], raw: bytes, source: str) -> Model:
 
 
 def parse_mapping(raw: bytes, source: str) -> dict[str, Any]:
-    """Read a YAML mapping in which every scalar but null stays text.
+    if not isinstance(value := parse_value(raw, source), dict):
+        raise BadInput(f"{source} must hold lines of the form key: value.")
+    return value
+
+
+def parse_value(raw: bytes, source: str) -> Any:
+    """Read YAML in which every scalar but null stays text.
 
     The model then decides each type, so the version 1.10 does not become 1.1, nor the label no False.
     """
@@ -46,9 +52,7 @@ def parse_mapping(raw: bytes, source: str) -> dict[str, Any]:
         if "nesting depth" in problem:
             raise _too_deep(source) from None
         raise BadInput(f"{source} is not valid YAML{where}: {problem}. {_likely_fix(text)}") from None
-    if not isinstance(root, yaml.MappingNode):
-        raise BadInput(f"{source} must hold lines of the form key: value.")
-    return typing.cast(dict[str, Any], _Values(source).of(root, 0))
+    return root and _Values(source).of(root, 0)
 
 
 def validate(model: type[Model], data: object, source: str) -> Model:

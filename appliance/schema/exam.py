@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from pydantic import Field
 
 from appliance.schema.base import Frozen
-from appliance.schema.manifest import Blocks
+from appliance.schema.manifest import AGREEMENT, WIN_RATE, Blocks
 from appliance.schema.spec import Scorer
 from appliance.schema.tally import Cell
 from appliance.schema.verdict import SliceKind
@@ -18,6 +18,8 @@ class Part(Frozen):
     task: str
     judged: bool = Field(default_factory=lambda given: given.get("task") == "judge")
     """Whether each item takes a request to the judge. Format 1 leaves it out."""
+    rulings: int = 1
+    """How many requests that is."""
     weight: float
     metric: str
     """The primary metric: one of `metrics`, or `macro_f1`."""
@@ -37,7 +39,7 @@ class Part(Frozen):
     """Blocks that no result rests on, since a prompt quotes them or may have been written to fit them."""
 
     def requests_per_item(self, turns: int) -> int:
-        return turns + self.judged
+        return turns + self.judged * self.rulings
 
     @property
     def open_blocks(self) -> range:
@@ -85,8 +87,15 @@ class Exam(Frozen):
     scorer: Scorer = Scorer()
     most_turns: int = 1
     """No candidate takes more requests for an answer. A search plans as if each took this many."""
+    rivals: int = 1
+    """How many candidates are set against the baseline at once. They share the chance of a false switch."""
     try_number: int = 1
     """Which try on its items the comparison is. It alone is set afterwards, when the finalist is known."""
+
+    @property
+    def by_agreement(self) -> bool:
+        """Whether it only tells how far answers agree, which says nothing of which is better."""
+        return any(part.metrics == (AGREEMENT, WIN_RATE) and not part.judged for part in self.parts)
 
     def counted(self, cells: Iterable[Cell]) -> list[Cell]:
         """Those that a result may rest on."""

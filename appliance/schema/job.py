@@ -17,6 +17,9 @@ EMBED_BATCH = 64
 CHARACTERS_PER_TOKEN = 4
 """Ollama has no tokenizer route, so sizes in tokens are taken at this rate."""
 
+CONTROLS = 12
+"""The items on which a judge is tried, with up to three replies each."""
+
 JobId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{24}$")]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
 Output = Literal["rows", "snippets"]
@@ -63,6 +66,14 @@ class Bundle(Frozen):
         return bytes.fromhex(self.key) if self.key else None
 
 
+class Rival(Frozen):
+    """A candidate that answers a job's blocks after its own, so that their replies can be compared."""
+
+    candidate: Candidate
+    model: Pin
+    embedder: Pin | None = None
+
+
 class Job(Frozen):
     """One candidate on some blocks of one benchmark."""
 
@@ -82,6 +93,13 @@ class Job(Frozen):
     judge: Pin | None = None
     judge_ref: ModelRef | None = None
     """It holds the settings that the spec gives the judge."""
+    rivals: tuple[Rival, ...] = ()
+    again: bool = False
+    """Whether the candidate answers twice, to show how far it agrees with itself."""
+    draw: int = 0
+    """Under one seed, each draw has random numbers of its own."""
+    controls: bool = False
+    """Whether it only tries the judge, on replies whose grades are known."""
     corpora: dict[str, Bundle] = {}
     unseen: tuple[Bundle, ...] = ()
     """The run's eval sets, whose items must not be taken from a corpus."""
@@ -135,7 +153,7 @@ class JobResult(Frozen):
     """One per block of the job, or none if it failed."""
     failure: Failure | None = None
     place: Annotated[str, StringConstraints(pattern=r"^[a-z_/]{1,60}\.py:\d{1,4}$")] | None = None
-    """For a crash, the appliance's line of source where it happened."""
+    """For a crash, the line of our source, or of a scorer's, where it happened."""
     left_out: int = Field(default=0, ge=0)
     """Corpus rows that were not used because they match an evaluation item."""
     files: dict[Output | ImportOutput, Sha256] = {}

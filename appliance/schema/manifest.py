@@ -22,6 +22,12 @@ def _snake(value: Any) -> Any:
 
 Purpose = Annotated[Literal["evaluation_only", "retrieval", "training"], BeforeValidator(_snake)]
 """`retrieval` also allows use as examples. `training` allows every use."""
+Attachment = Literal["schema", "tools", "scorer", "rubric"]
+
+AGREEMENT, WIN_RATE = "agreement", "win_rate"
+"""The metrics of a set with no labels, on which a reply can only be set beside the baseline's."""
+
+RETRIEVAL_RECALL = "retrieval_recall"
 MACRO_F1 = "macro_f1"
 """A label task's extra metric. It is a function of the class counts, not a mean over items."""
 
@@ -105,6 +111,15 @@ class Manifest(Frozen):
     max_tokens: int = Field(default=256, ge=1)
     """The usual length of a reply."""
     harness: Harness | None = None
+    columns: tuple[str, ...] = Field(default=(), exclude_if=lambda columns: not columns)
+    """Those that a prompt may name."""
+    language: str | None = Field(default=None, exclude_if=lambda language: language is None)
+    labelled: bool = Field(default=True, exclude_if=bool)
+    ordered_lists: bool = Field(default=False, exclude_if=lambda ordered: not ordered)
+    offers_tools: bool = Field(default=False, exclude_if=lambda offers: not offers)
+    attachments: dict[Attachment, str] = Field(default={}, exclude_if=lambda texts: not texts)
+    """Their texts. With `sealed_attachments`, their digests."""
+    sealed_attachments: str | None = Field(default=None, exclude_if=lambda sealed: sealed is None)
 
     # The vocabularies that tallies index. With `sealed_names`, the last three hold tokens like `tickets#4`.
     metrics: tuple[str, ...]
@@ -141,6 +156,10 @@ class Manifest(Frozen):
     def exposes_names(self) -> bool:
         """Whether it lists confidential names in clear. Such a manifest must not be stored."""
         return bool(self.names) and not (self.public or self.public_names or self.sealed_names)
+
+    @property
+    def exposes_attachments(self) -> bool:
+        return bool(self.attachments) and not (self.public or self.sealed_attachments)
 
     @property
     def identity(self) -> str:

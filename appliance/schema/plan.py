@@ -25,6 +25,7 @@ class Space(Frozen):
     expanders: tuple[str, ...] = ()
     retrieval: Retrieval | None = None
     chunk_sizes: tuple[int, ...] = ()
+    embedders: tuple[str, ...] = ()
     example_pool: Examples | None = None
     priors: dict[str, float] = {}
     """Fixed here, since the pairs that they come from grow while a run waits or is stopped."""
@@ -53,6 +54,8 @@ class Plan(Frozen):
     baseline: Candidate
     change: Candidate | None = None
     """v1's other arm, or the winner that a replication repeats."""
+    rivals: tuple[tuple[Candidate, str], ...] = ()
+    """A comparison's entries beside the baseline, with their names."""
     space: Space | None = None
     original: Original | None = None
     """Set for a replication."""
@@ -107,7 +110,31 @@ class Plan(Frozen):
         """The configurations that the spec names: the baseline, and its change or its rivals."""
         rivals = self.space.rivals if self.space else ()
         others = (self.baseline.model_copy(update={"model": rival}) for rival in rivals)
-        return tuple(filter(None, (self.baseline, self.change, *others)))
+        return (self.baseline, *self.challengers, *others)
+
+    @property
+    def challengers(self) -> tuple[Candidate, ...]:
+        """Those that meet every item that the baseline meets."""
+        return (self.change,) if self.change else tuple(dict(self.rivals))
+
+    @property
+    def labelled(self) -> bool:
+        return all(manifest.labelled for manifest in self.evalsets.values())
+
+    @property
+    def together(self) -> bool:
+        """Whether a job holds the challengers too, since nothing that is stored could pair their answers."""
+        rows = all(manifest.allowed_outputs.per_sample for manifest in self.evalsets.values())
+        return not self.labelled or (self.spec.mode == "compare" and not rows)
+
+    @property
+    def retrievals(self) -> tuple[Retrieval, ...]:
+        """With each embedding model that the run may use."""
+        found = [one.retrieval for one in self.entrants]
+        if self.space and (offered := self.space.retrieval):
+            names = (offered.embedding_model, *self.space.embedders)
+            found += [offered.model_copy(update={"embedding_model": name}) for name in names]
+        return tuple(dict.fromkeys(filter(None, found)))
 
     def embedder(self, retrieval: Retrieval) -> ModelRef:
         return ModelRef(name=retrieval.embedding_model, endpoint=self.baseline.model.endpoint)

@@ -7,6 +7,7 @@ from pydantic import AwareDatetime
 from appliance.schema.base import Frozen
 from appliance.schema.candidate import Candidate
 from appliance.schema.exam import Exam
+from appliance.schema.judge_check import JudgeCheck
 from appliance.schema.manifest import BundlePrompt, Classification
 from appliance.schema.replication import Replication
 from appliance.schema.review import Review
@@ -32,6 +33,12 @@ class SliceScore(Frozen):
     score: float
 
 
+class Confusion(Frozen):
+    true: str
+    given: str
+    items: int
+
+
 class BenchmarkScore(Frozen):
     id: str
     metric: str
@@ -43,6 +50,7 @@ class BenchmarkScore(Frozen):
     classes: tuple[ClassScore, ...] = ()
     segments: tuple[SliceScore, ...] = ()
     fields: tuple[SliceScore, ...] = ()
+    confusions: tuple[Confusion, ...] = ()
 
 
 class Scorecard(Frozen):
@@ -58,6 +66,43 @@ class Scorecard(Frozen):
     seconds_per_item: float | None
     """None where the tallies came from an earlier run, whose timings are not reused."""
     benchmarks: tuple[BenchmarkScore, ...]
+
+
+class ModelRow(Frozen):
+    """One entry of a run. What was not measured is None."""
+
+    model: str
+    name: str
+    """The model's name, with what tells this entry from the others."""
+    arm: str | None
+    """Its name in `tallies.jsonl`. None for a model that met only a search's items."""
+    quality: float | None
+    low: float | None
+    high: float | None
+    items: int
+    errors: dict[str, int]
+    # The next six are against the baseline.
+    delta: Interval | None = None
+    agreement: float | None = None
+    """For the baseline, with itself, where it samples."""
+    agreement_low: float | None = None
+    agreement_high: float | None = None
+    fixed: int | None = None
+    broken: int | None = None
+    near_best: bool | None = None
+    """Whether it is the best entry, or cannot be told from that."""
+    retrieval_recall: float | None = None
+    seconds_per_item: float | None
+    tokens_per_second: float | None
+    memory_bytes: int | None
+    fits_gpu: bool | None
+
+
+class JudgeUse(Frozen):
+    name: str
+    judges_itself: bool
+    check: JudgeCheck | None
+    """The latest one of this model's."""
 
 
 class DatasetUse(Frozen):
@@ -113,7 +158,10 @@ class Results(Frozen):
     """Which blocks the scorecards cover: all of the run's, the held-out ones, or those that search read."""
     baseline: Scorecard
     best: Scorecard | None = None
-    """v1's change or v2's finalist. None in eval, and where a search had no challenger to confirm."""
+    """v1's change, a comparison's strongest rival or v2's finalist. None where there is no challenger."""
+    table: tuple[ModelRow, ...] = ()
+    """The baseline's row first."""
+    judge: JudgeUse | None = None
     runner_up: bool = False
     """Whether the baseline led the search, and `best` is only its best challenger."""
     changes: tuple[str, ...] = ()
@@ -144,8 +192,9 @@ class Results(Frozen):
 
     @property
     def winner(self) -> Scorecard | None:
-        """`best`, unless it beat the baseline neither in the search nor afterwards."""
-        return None if self.runner_up and self.verdict != "switch" else self.best
+        """`best`, unless nobody proposed it and it did not beat the baseline."""
+        unproposed = self.runner_up or self.mode == "compare" or self.exam.by_agreement
+        return None if unproposed and self.verdict != "switch" else self.best
 
     @property
     def reason(self) -> Reason | Uncompared | None:
@@ -156,6 +205,8 @@ class Results(Frozen):
             return None
         if self.nothing_graded:
             return "nothing_graded"
+        if self.exam.by_agreement:
+            return "no_labels"
         if self.verdict:
             return "no_challenger" if self.verdict == "keep" else "rival_not_run"
         return "unconfirmed" if any(part.back for part in self.exam.parts) else "no_holdout"

@@ -7,7 +7,7 @@ from pydantic import AwareDatetime
 from appliance.schema.base import Frozen
 from appliance.schema.plan import Plan
 from appliance.schema.replication import Replication
-from appliance.schema.results import Results
+from appliance.schema.results import JudgeUse, ModelRow, Results
 from appliance.schema.spec import Mode
 from appliance.schema.verdict import Gate, Interval, OpenRival, Reason, Uncompared, Verdict
 
@@ -59,6 +59,12 @@ class Summary(Frozen):
     best: ArmSummary | None = None
     """The change or finalist. Where there is none, the baseline again."""
     delta: Interval | None = None
+    models: tuple[ModelRow, ...] = ()
+    standing: str | None = None
+    """Which entries cannot be told from the best, and the smallest and the fastest of those."""
+    judge: JudgeUse | None = None
+    sets: tuple[str, ...] = ()
+    """The eval sets, as NAME/VERSION."""
     changes: tuple[str, ...] = ()
     gates: tuple[Gate, ...] = ()
     open_rivals: tuple[OpenRival, ...] = ()

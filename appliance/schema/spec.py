@@ -16,7 +16,7 @@ from appliance.schema.base import Format, Frozen, Name
 from appliance.schema.candidate import Decoding, Endpoint, Examples, ModelRef, Prompt, Retrieval
 from appliance.schema.reasoning import Reasoning
 
-Mode = Literal["eval", "v1", "v2"]
+Mode = Literal["eval", "compare", "v1", "v2"]
 Seed = Annotated[int, Field(ge=0, lt=2**31)]
 
 
@@ -115,6 +115,8 @@ class Search(Frozen):
     seed: Seed = 0
     retrieval: Retrieval | None = None
     """A corpus that the search, or v1's proposal, may switch on although the baseline runs without it."""
+    embedders: Annotated[tuple[str, ...], BeforeValidator(_listed)] = Field(default=(), max_length=20)
+    """Other embedding models that the search may try."""
     rewriter: ModelRef | None = None
     """The model that rewrites prompts. None stands for the baseline's."""
     surrogate: bool = True
@@ -155,8 +157,8 @@ class SpecPolicy(Frozen):
     allow_internal_data_access: bool = True
 
 
-class Change(Frozen):
-    """v1's single change. A prompt or decoding keeps the baseline's values for the keys it leaves out."""
+class Variant(Frozen):
+    """How a candidate differs from the baseline. Keys that a part leaves out keep the baseline's values."""
 
     model: ModelRef | None = None
     prompt: dict[str, Any] | None = None
@@ -166,15 +168,17 @@ class Change(Frozen):
     examples: dict[str, Any] | None = None
     reasoning: dict[str, Any] | str | None = None
 
+    @model_serializer(mode="wrap")
+    def _those_parts_alone(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
+        return {part: value for part, value in dump(self).items() if part in self.model_fields_set}
+
+
+class Change(Variant):
     @model_validator(mode="after")
     def _one_part(self) -> Self:
         if len(self.model_fields_set) != 1:
             raise ValueError("name exactly one of model, prompt, decoding, retrieval, examples and reasoning")
         return self
-
-    @model_serializer(mode="wrap")
-    def _that_part_alone(self, dump: SerializerFunctionWrapHandler) -> dict[str, Any]:
-        return {part: value for part, value in dump(self).items() if part in self.model_fields_set}
 
 
 class Spec(Frozen):
@@ -190,8 +194,12 @@ class Spec(Frozen):
     examples: Examples | None = None
     reasoning: Reasoning | None = None
     judge: ModelRef | None = None
-    """The model that grades `judge` tasks."""
+    """The model that grades free text."""
     change: Change | None = None
+    variants: dict[Annotated[str, Field(min_length=1, max_length=60)], Variant] = Field(
+        default={}, max_length=50
+    )
+    """Further entries of a comparison, under names of the user's."""
     seeds: tuple[Seed, ...] = Field(default=(0,), min_length=1, max_length=100)
     benchmarks: tuple[Benchmark, ...] = Field(min_length=1, max_length=100)
     search: Search = Search()
@@ -200,12 +208,22 @@ class Spec(Frozen):
     resources: Resources = Resources()
     policy: SpecPolicy = SpecPolicy()
 
+    @model_validator(mode="before")
+    @classmethod
+    def _first_is_the_baseline(cls, value: Any) -> Any:
+        if isinstance(value, dict) and value.get("mode") == "compare" and "model" not in value:
+            models = value.get("models")
+            return value | ({"model": models[0]} if models and isinstance(models, list | tuple) else {})
+        return value
+
     @model_validator(mode="after")
     def _consistent(self) -> Self:
         if self.change and self.mode != "v1":
             raise ValueError(f"change is for mode: v1, and this spec's mode is {self.mode}")
-        if self.models and self.mode != "v2":
-            raise ValueError("models is for mode: v2. To test one rival in v1, write change: {model: NAME}")
+        if self.models and self.mode not in ("compare", "v2"):
+            raise ValueError("models is for mode: compare or v2. In v1, write change: {model: NAME}")
+        if self.variants and self.mode != "compare":
+            raise ValueError(f"variants is for mode: compare, and this spec's mode is {self.mode}")
         if self.planner == "agent" and self.mode != "v2":
             raise ValueError(f"planner: agent is for mode: v2, and this spec's mode is {self.mode}")
         if self.search.start_from and self.mode != "v2":

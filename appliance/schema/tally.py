@@ -29,6 +29,8 @@ class Incident(StrEnum):
     """The model thought although it was asked not to."""
     UNCONSTRAINED = "unconstrained"
     """The reply does not follow the schema that it was held to."""
+    SPLIT = "split"
+    """A judge preferred whichever of two replies stood in one place."""
     # The rest is what patched code did or tried.
     NETWORK = "network"
     FILE = "file"
@@ -58,8 +60,12 @@ class Tally:
     """Rows of (class, items that have it, answers that gave it, right answers)."""
     segments: tuple[tuple[int, int, float], ...] = ()
     """Rows of (segment, items, sum of the first metric)."""
-    fields: tuple[tuple[int, int, int], ...] = ()
-    """Rows of (field, items that have it, right answers)."""
+    fields: tuple[tuple[int, int, int | float], ...] = ()
+    """Rows of (field, items that have it, right answers). A list can be partly right."""
+    confusions: tuple[tuple[tuple[int, int], int], ...] = ()
+    """Rows of ((an item's class, the wrong class that was given), answers)."""
+    retrieved: tuple[float, ...] = ()
+    """The items that name their sources, and the sum of the shares of those that retrieval found."""
     errors: tuple[tuple[Fault, int], ...] = ()
     incidents: tuple[tuple[Incident, int], ...] = ()
     tokens: int = 0
@@ -69,6 +75,17 @@ class Tally:
     num_ctx: int = 0
     max_tokens: int = 0
     """With `num_ctx`, the largest that a request was sent with. A sum keeps the largest too."""
+    written: int = 0
+    writing: float = 0.0
+    """With `written`, the replies' own part of `tokens` and `seconds`."""
+    memory: int = 0
+    off_gpu: int = 0
+    """With `memory`, the loaded model's bytes, and those not on a GPU. A sum keeps the largest."""
+    rivals: "tuple[Tally, ...]" = ()
+    """Where other candidates answered in the same job, their tallies."""
+    fixed: int = 0
+    broken: int = 0
+    """With `fixed`, for one of `rivals`: the items on which it scored higher than the baseline, and lower."""
 
 
 class Cell(NamedTuple):
@@ -95,7 +112,7 @@ def _adapter() -> TypeAdapter[Tally]:
 
 
 def total(tallies: Iterable[Tally]) -> Tally:
-    """The sum of tallies of one benchmark."""
+    """The sum of tallies of one benchmark, without their `rivals`."""
     parts = list(tallies)
     return Tally(
         items=sum(part.items for part in parts),
@@ -110,7 +127,19 @@ def total(tallies: Iterable[Tally]) -> Tally:
         seconds=sum(part.seconds for part in parts),
         num_ctx=max((part.num_ctx for part in parts), default=0),
         max_tokens=max((part.max_tokens for part in parts), default=0),
+        confusions=_add_rows(part.confusions for part in parts),
+        retrieved=tuple(map(sum, zip(*(part.retrieved for part in parts if part.retrieved), strict=True))),
+        written=sum(part.written for part in parts),
+        writing=sum(part.writing for part in parts),
+        memory=max((part.memory for part in parts), default=0),
+        off_gpu=max((part.off_gpu for part in parts), default=0),
+        fixed=sum(part.fixed for part in parts),
+        broken=sum(part.broken for part in parts),
     )
+
+
+def of_rival(readings: Readings, index: int) -> Readings:
+    return {cell: tally.rivals[index] for cell, tally in readings.items()}
 
 
 def _add_rows(tables: Iterable[Sequence[tuple[Any, ...]]]) -> tuple[Any, ...]:

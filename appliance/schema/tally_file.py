@@ -1,17 +1,17 @@
 """`tallies.jsonl`: the tallies behind a verdict, from which anyone can work it out again."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Literal
 
 from pydantic import TypeAdapter, ValidationError
 
 from appliance.schema.errors import BadInput
-from appliance.schema.tally import Cell, Readings, Tally
+from appliance.schema.tally import Cell, Readings, Tally, of_rival
 
-Arm = Literal["baseline", "best"]
+Arm = str
+"""`baseline`, `best`, or `rival-N` for a further entry of a comparison."""
 _HEADERS = (b'{"format":1}', b'{"format":2}')
-"""Format 2 adds a tally's limits, and more kinds of incident."""
+"""Format 2 adds to what a tally counts, and further arms."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -46,3 +46,10 @@ def load(lines: Iterable[bytes]) -> dict[Arm, dict[Cell, Tally]]:
             line.tally
         )
     return arms
+
+
+def unfolded(arms: Mapping[Arm, Readings], order: Sequence[Arm | None]) -> Mapping[Arm, Readings]:
+    """With the rivals that lie inside the baseline's tallies as arms of their own. `order` starts with it."""
+    baseline = arms.get("baseline", {})
+    inside = order[1:] if any(tally.rivals for tally in baseline.values()) else ()
+    return {**arms, **{arm: of_rival(baseline, index) for index, arm in enumerate(inside) if arm}}

@@ -14,10 +14,14 @@ Reason = Literal[
     "gate_unproven",
     "too_few_blocks",
     "repeated_tries",
+    "many_rivals",
+    "judge_undecided",
     "uncertain",
 ]
-Uncompared = Literal["nothing_graded", "no_challenger", "rival_not_run", "no_holdout", "unconfirmed"]
-"""Why a v1 or v2 run has no comparison."""
+Uncompared = Literal[
+    "nothing_graded", "no_labels", "no_challenger", "rival_not_run", "no_holdout", "unconfirmed"
+]
+"""Why a run with a challenger has no comparison."""
 SliceKind = Literal["class", "segment"]
 
 
@@ -83,7 +87,7 @@ class OpenRival(Frozen):
 
 
 class LaterTry(Frozen):
-    """What a switch takes where other comparisons were tried on the same items before."""
+    """What a switch takes among several rivals, or after other tries on the same items."""
 
     number: int
     level: float

@@ -116,6 +116,8 @@ def _retrieval(new: Retrieval | None) -> str:
     # Labelled examples are never cut, so their chunk size stays at the default and would only mislead.
     usual = new.chunk_size == Retrieval.model_fields["chunk_size"].default
     chunks = "" if usual else f", chunk_size {new.chunk_size}"
+    if new.embedding_model != Retrieval.model_fields["embedding_model"].default:
+        chunks += f", by {new.embedding_model}"
     return f"retrieval on: top {new.top_k} from {new.corpus}{chunks}"
 
 

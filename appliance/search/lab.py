@@ -25,6 +25,8 @@ class Problem:
     """What `rag_toggle` switches on."""
     chunk_sizes: tuple[int, ...] = ()
     """The only sizes that may be tried. Empty for a labelled corpus."""
+    embedders: tuple[str, ...] = ()
+    """The embedding models to choose from."""
     example_pool: Examples | None = None
     """Its `ids` are those that few-shot sets are drawn from."""
     deployed: Mapping[str, Options] = field(default_factory=dict)

@@ -1,13 +1,15 @@
 """What a run concludes from its tallies. A run, its replication and `verify` all ask here."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 from appliance.schema.exam import Exam
 from appliance.schema.spec import Mode
 from appliance.schema.tally import Readings
 from appliance.schema.verdict import Comparison, Gate, Verdict
+from appliance.search.interval import tidy
 from appliance.search.measures import ungraded
-from appliance.search.verdict import compare, floors
+from appliance.search.verdict import compare, difference, floors
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -33,6 +35,10 @@ def conclude(
     """`compared` is false where a search confirmed nothing. The other two are as in `Results`."""
     if mode == "eval":
         return Outcome(gates=floors(exam, baseline))
+    if exam.by_agreement:
+        return Outcome(
+            gates=floors(exam, best or {}), nothing_graded=_blank(exam, baseline) and _blank(exam, best or {})
+        )
     comparison = compare(exam, baseline, best) if compared and best is not None else None
     kept = tuple(gate.model_copy(update={"of_baseline": True}) for gate in _floors(exam, baseline))
     if comparison is None:
@@ -52,6 +58,23 @@ def conclude(
     if best is None and any(part.back for part in exam.parts):
         return Outcome(verdict="inconclusive" if open_rivals else "keep", gates=gates)
     return Outcome(gates=gates)
+
+
+def strongest(exam: Exam, mode: Mode, baseline: Readings, rivals: Sequence[Readings]) -> tuple[int, Outcome]:
+    """The rival that the verdict is about, and that verdict. It is `keep` only if it is for every rival."""
+    outcomes = [conclude(exam, mode, baseline, rival) for rival in rivals]
+
+    def rank(index: int) -> tuple[bool, bool, float]:
+        found = outcomes[index]
+        gain = (
+            found.comparison.delta.estimate
+            if found.comparison
+            else difference(exam, baseline, rivals[index]).value
+        )
+        return found.verdict == "switch", found.verdict == "inconclusive", tidy(gain)
+
+    best = max(range(len(rivals)), key=rank) if rivals[1:] else 0
+    return best, outcomes[best]
 
 
 def _floors(exam: Exam, readings: Readings) -> tuple[Gate, ...]:

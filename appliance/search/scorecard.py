@@ -1,12 +1,13 @@
 """One candidate's results, from its tallies and the vocabularies that they index."""
 
+import math
 from collections import Counter
 from collections.abc import Mapping, Sequence
 
 from appliance.schema.candidate import Candidate
 from appliance.schema.exam import Exam, Part
-from appliance.schema.manifest import MACRO_F1, Manifest
-from appliance.schema.results import BenchmarkScore, ClassScore, Scorecard, SliceScore
+from appliance.schema.manifest import MACRO_F1, RETRIEVAL_RECALL, WIN_RATE, Manifest
+from appliance.schema.results import BenchmarkScore, ClassScore, Confusion, Scorecard, SliceScore
 from appliance.schema.tally import Cell, Readings, total
 from appliance.schema.verdict import Interval, wilson
 from appliance.search.interval import Estimate, Stratum, tidy
@@ -67,6 +68,20 @@ def level(measures: Measures) -> Interval:
     return Interval(estimate=found.estimate, low=max(found.low, 0.0), high=min(found.high, 1.0))
 
 
+def overall(exam: Exam, readings: Readings) -> Interval:
+    """A candidate's quality over the weighted benchmarks, on all the cells given."""
+    cells = by_benchmark(readings)
+    parts = [part for part in exam.parts if part.weight and part.id in cells]
+    levels = [level(measure(part, readings, cells[part.id])) for part in parts]
+    if len(levels) == 1:
+        return levels[0]
+    weighted = list(zip(shares(parts), levels, strict=True))
+    mean = sum(share * one.estimate for share, one in weighted)
+    below = math.hypot(*(share * (one.estimate - one.low) for share, one in weighted))
+    above = math.hypot(*(share * (one.high - one.estimate) for share, one in weighted))
+    return Interval(estimate=tidy(mean), low=tidy(mean - below), high=tidy(mean + above))
+
+
 def _reported_cells(exam: Exam, readings: Readings) -> dict[str, list[Cell]]:
     groups = by_benchmark(readings)
     cells = {part.id: groups.get(part.id, []) for part in exam.parts}
@@ -108,6 +123,10 @@ def _benchmark(
     metrics = {name: tidy(points / runs) for name, points in zip(part.metrics, tally.sums, strict=False)}
     if classes:
         metrics[MACRO_F1] = tidy(macro_f1(tally))
+    if tally.retrieved:
+        metrics[RETRIEVAL_RECALL] = tidy(tally.retrieved[1] / tally.retrieved[0])
+    if not (manifest.labelled or part.judged):
+        del metrics[WIN_RATE]
     return BenchmarkScore(
         id=part.id,
         metric=part.metric,
@@ -118,4 +137,8 @@ def _benchmark(
         classes=classes,
         segments=slices(manifest.segments, tally.segments),
         fields=slices(manifest.fields, tally.fields),
+        confusions=tuple(
+            Confusion(true=manifest.classes[true], given=manifest.classes[given], items=per_seed(count))
+            for (true, given), count in tally.confusions
+        ),
     )

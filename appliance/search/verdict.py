@@ -1,13 +1,13 @@
 """The paired comparison of two candidates, and the verdict that follows from it."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from appliance.schema.exam import Exam, Part, Rules
 from appliance.schema.spec import Weights
-from appliance.schema.tally import Cell, Readings
+from appliance.schema.tally import Cell, Incident, Readings, Tally
 from appliance.schema.verdict import Comparison, Gate, Interval, LaterTry, Loss, Reason, Verdict
 from appliance.search.interval import TAIL, Estimate, Stratum, tidy
 from appliance.search.losses import losses
@@ -42,6 +42,8 @@ def compare(exam: Exam, baseline: Readings, finalist: Readings) -> Comparison:
     lost = tuple(losses(exam, baseline, finalist, cells))
     delta = _difference(exam.rules, exam.scorer.weights, pairs)
     verdict, reason = _decide(exam, delta, gates, lost)
+    if reason == "below_margin" and _undecided(finalist.values()):
+        verdict, reason = "inconclusive", "judge_undecided"
     unproven = [pair for pair, gate in zip(gated, gates, strict=True) if gate.status == "unproven"]
     return Comparison(
         verdict=verdict,
@@ -149,13 +151,13 @@ def _gate(rules: Rules, pair: _Pair) -> Gate:
     )
 
 
-def _tail(rules: Rules, try_number: int) -> float:
-    """The chance of a false switch that one try is allowed. Over all tries, these have a finite sum."""
-    return TAIL / float(try_number**rules.try_exponent)
+def _tail(exam: Exam, try_number: int) -> float:
+    """The chance of a false switch that one rival has in one try. Over all tries, these have a finite sum."""
+    return TAIL / float(try_number**exam.rules.try_exponent) / exam.rivals
 
 
 def _later_try(exam: Exam, delta: Estimate) -> LaterTry | None:
-    if (tail := _tail(exam.rules, exam.try_number)) == TAIL:
+    if (tail := _tail(exam, exam.try_number)) == TAIL:
         return None
     return LaterTry(number=exam.try_number, level=tidy(1 - 2 * tail), low=delta.interval(tail).low)
 
@@ -178,17 +180,29 @@ def _decide(
         return "keep", "class_lost"
     if clear:
         return "inconclusive", "gate_unproven"
-    return "inconclusive", "repeated_tries" if interval.low > 0 else "uncertain"
+    if interval.low <= 0:
+        return "inconclusive", "uncertain"
+    return "inconclusive", "repeated_tries" if exam.try_number > 1 else "many_rivals"
+
+
+def _undecided(tallies: Collection[Tally]) -> bool:
+    """A judge that goes by a reply's place makes ties of most pairs, which is no sign that they are level."""
+    splits = sum(
+        count for tally in tallies for incident, count in tally.incidents if incident is Incident.SPLIT
+    )
+    return 2 * splits > sum(tally.items for tally in tallies)
 
 
 def _more_items(exam: Exam, reason: Reason, delta: Estimate, unproven: Sequence[_Pair]) -> int | None:
     """The items that would settle the verdict if the estimates stayed where they are."""
+    if reason == "judge_undecided":
+        return None
     if reason == "gate_unproven":
         gates = [(_difference(exam.rules, _QUALITY_ALONE, [pair]), pair.part.tolerance) for pair in unproven]
         needs = [gate.more_items(max(gate.value + tolerance, -gate.value)) for gate, tolerance in gates]
         return None if None in needs else max(1, sum(filter(None, needs)))
     # With more items it is another comparison, and so the next try.
-    to_switch = delta.more_items(delta.value, _tail(exam.rules, exam.try_number + 1))
+    to_switch = delta.more_items(delta.value, _tail(exam, exam.try_number + 1))
     to_keep = delta.more_items(exam.scorer.margin - delta.value)
     need = min((one for one in (to_switch, to_keep) if one is not None), default=None)
     if reason == "too_few_blocks":

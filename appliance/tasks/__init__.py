@@ -14,18 +14,22 @@ if TYPE_CHECKING:
 
 IMPORTABLE = (
     "label",
+    "labels",
     "exact",
     "number",
     "math",
     "choice",
     "qa",
     "json",
+    "tools",
     "code",
+    "checks",
+    "text",
     "judge",
 )
-NAMES = (*IMPORTABLE, "harness", "documents")
+NAMES = (*IMPORTABLE, "scorer", "rubric", "harness", "documents")
 
-VERSION = 2
+VERSION = 3
 """Part of every tally's key. Raise it with any change to a grade, a question, a schema or a perturbation."""
 
 
@@ -38,3 +42,10 @@ def task_named(name: str) -> "type[Task]":
 
 def task_for(manifest: "Manifest", ask_judge: "AskJudge | None" = None) -> "Task":
     return task_named(manifest.task)(manifest, ask_judge)
+
+
+def metrics_of(task: str, labelled: bool) -> tuple[str, ...]:
+    """Empty where each bundle names its own."""
+    from appliance.schema.manifest import AGREEMENT, WIN_RATE
+
+    return task_named(task).metrics if labelled else (AGREEMENT, WIN_RATE)

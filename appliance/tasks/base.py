@@ -10,6 +10,7 @@ from typing import Any
 from appliance.evalsets import cells
 from appliance.evalsets.draft import Drafts, Shaped
 from appliance.evalsets.item import Item
+from appliance.languages import phrasebook
 from appliance.ollama.reply import Reply
 from appliance.schema.manifest import Manifest
 from appliance.schema.reasoning import Expertise
@@ -36,10 +37,11 @@ class Grade:
     """One in [0, 1] per metric of the manifest."""
     answered: bool = True
     """False where the reply holds no answer of the task's kind."""
-    classes: tuple[int, int | None] | None = None
-    """A label task's true class and the class that was given, as indexes into the manifest's."""
-    fields: tuple[tuple[int, bool], ...] = ()
-    """A JSON task's fields, as indexes into the manifest's, and whether each was right."""
+    true: tuple[int, ...] = ()
+    given: tuple[int, ...] = ()
+    """With `true`, the item's classes and the reply's, as indexes into the manifest's."""
+    fields: tuple[tuple[int, float], ...] = ()
+    """JSON fields or tools, as indexes into the manifest's, and how far each was right."""
 
 
 class Task(ABC):
@@ -57,6 +59,10 @@ class Task(ABC):
     expertise: Expertise = "general"
     options: tuple[str, ...] = ()
     """The import's options that only this task takes."""
+    empty_is_an_answer = False
+    """Whether an empty target says that nothing is the right reply, and not that the row lacks one."""
+    takes_lists = False
+    """Whether a target that is a list of one stays a list."""
     closed = False
     """Whether its schema holds a reply to known values, so that constraining is a good first change."""
     needs_judge = False
@@ -75,6 +81,16 @@ class Task(ABC):
     def shape(cls, drafts: Drafts) -> Shaped:
         """A file's rows as items. A `CellError` names the row to the user."""
         return Shaped(drafts.each(lambda row: row.item(cells.text(row.target))))
+
+    @classmethod
+    def unlabelled(cls, drafts: Drafts) -> Shaped:
+        """`shape`, for rows with no target. Only a task that has an `answer` is asked."""
+        return Shaped(drafts.each(lambda row: row.item("")))
+
+    @classmethod
+    def instruction(cls, name: str, shaped: Shaped, language: str) -> str:
+        """`system`, in the set's language."""
+        return phrasebook.prompt(language, name, cls.system)
 
     @classmethod
     def usual_reply(cls, shaped: Shaped) -> int:
@@ -107,6 +123,13 @@ class Task(ABC):
     @abstractmethod
     def grade(self, item: Item, reply: Reply) -> Grade:
         """Grade a whole reply. No text makes this raise."""
+
+    def answer(self, item: Item, reply: Reply) -> str | None:
+        """The reply's answer, written as a target. Two replies agree as far as one meets the other's."""
+        return None
+
+    def close(self) -> None:  # noqa: B027
+        """Free what grading has held."""
 
     def zero(self, item: Item) -> Grade:
         """The grade of an item that got no answer."""

@@ -12,9 +12,9 @@ from appliance.ollama.reply import Reply
 from appliance.schema.errors import BadInput
 from appliance.tasks.base import Grade, Task
 from appliance.tasks.replies.final import Mention, final_mention, sole_claim
-from appliance.tasks.replies.options import options
+from appliance.tasks.replies.options import marked_letters, options
 from appliance.tasks.replies.phrases import Phrases, is_everyday_word
-from appliance.tasks.replies.text import prose, spoken
+from appliance.tasks.replies.text import composed, read, spoken
 
 _UNKNOWN_OPTIONS = 10
 """How many letters count where the options cannot be told from the item."""
@@ -30,7 +30,9 @@ _BEFORE_CAPITAL = re.compile(
     r"|clearly|definitely|actually|either|neither|both|meant?|that|out|to)|'s) )\Z",
     re.IGNORECASE,
 )
-_BEFORE_SMALL = re.compile(rf"(?:(?:\A|\n)[\"']?|(?<!\w)[(\[]|\b(?:{_NAMED}|or) |\b[a-z], )\Z", re.IGNORECASE)
+_BEFORE_SMALL = re.compile(
+    rf"(?:(?:\A|\n)[\"']?|(?<!\w)[(\[]|\b(?:{_NAMED}|or) |\b[a-z], ?)\Z", re.IGNORECASE
+)
 _TO_OWN_TEXT = re.compile(r"""[.):\],]{0,2} ?[-(]? ?["']?""")
 _TARGET_LETTER = re.compile(r"[(\[]?([A-Za-z])[).\]]?")
 
@@ -53,6 +55,10 @@ class ChoiceTask(Task):
         shaped = ((ascii_uppercase[answer], question.options) for question, answer in answers)
         return Shaped(drafts.each(lambda row: row.item(*next(shaped))))
 
+    @classmethod
+    def unlabelled(cls, drafts: Drafts) -> Shaped:
+        return Shaped(drafts.each(lambda row: row.item("", _question(row).options if row.choices else ())))
+
     def question(self, item: Item) -> str:
         lines = [f"{letter}. {text}" for letter, text in zip(ascii_uppercase, item.choices, strict=False)]
         return "\n".join([item.input, *lines])
@@ -60,19 +66,22 @@ class ChoiceTask(Task):
     def schema(self, item: Item) -> dict[str, Any]:
         return {"type": "string", "enum": list(_letters(options(item)))}
 
+    def answer(self, item: Item, reply: Reply) -> str | None:
+        return chosen_letter(reply.text, options(item), self.manifest.language)
+
     def grade(self, item: Item, reply: Reply) -> Grade:
-        given = chosen_letter(reply.text, options(item))
+        given = self.answer(item, reply)
         if given is None:
             return self.zero(item)
         return Grade(scores=(float(given == item.target.strip("(). ").upper()),))
 
 
-def chosen_letter(reply: str, texts: tuple[str, ...]) -> str | None:
+def chosen_letter(reply: str, texts: tuple[str, ...], language: str | None = None) -> str | None:
     """The letter of the option that a reply settles on."""
     text, letters = spoken(reply), _letters(texts)
     if len(text) == 1 and text in letters:
         return text
-    plain = prose(text)
+    plain = read(text, language, texts)
     found = final_mention(plain, _mentions(plain.text, texts, letters), sole_claim)
     return letters[found.value] if found and isinstance(found.value, int) else None
 
@@ -123,11 +132,8 @@ class _Question(NamedTuple):
 
 def inline_letter(question: str, target: str) -> str | None:
     """The target's letter, if the question itself lists that option and at least A and B."""
-    letter = _TARGET_LETTER.fullmatch(target)
-    marked = letter and all(
-        re.search(rf"(?i)(?:^|\s)[(\[]?{each}[).:\]]\s", question) for each in {"A", "B", letter[1]}
-    )
-    return letter[1].upper() if letter and marked else None
+    letter = _TARGET_LETTER.fullmatch(composed(target)) if len(target) < 4 else None
+    return letter[1].upper() if letter and {"A", "B", letter[1].upper()} <= marked_letters(question) else None
 
 
 def _inline(row: Draft) -> str:

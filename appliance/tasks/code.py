@@ -45,6 +45,7 @@ class CodeTask(Task):
     instructions = ("Reply with complete code in one block, imports included.", "Handle the edge cases.")
     expertise = "code"
     options = ("entry_point", "setup")
+    takes_lists = True
     needs_sandbox = True
     may_ask_about_spelling = False
 

@@ -3,7 +3,7 @@
 import json
 import re
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from decimal import Decimal
 from typing import Any
 
@@ -11,10 +11,16 @@ from appliance.evalsets import cells, vocabulary
 from appliance.evalsets.cells import flattened
 from appliance.evalsets.draft import Draft, Drafts, Shaped
 from appliance.evalsets.item import Item
+from appliance.evalsets.schemas import shape_of
+from appliance.languages import phrasebook
+from appliance.languages.dates import moment
+from appliance.languages.numbers import in_english
+from appliance.languages.phrasebook import caseless
 from appliance.ollama.reply import Reply
 from appliance.schema.errors import BadInput
 from appliance.schema.manifest import Manifest
 from appliance.tasks.base import AskJudge, Grade, Task, with_room
+from appliance.tasks.matching import best_pairs
 from appliance.tasks.replies import cues
 from appliance.tasks.replies.json_text import Numeral, objects, parsed
 from appliance.tasks.replies.text import composed, without_thinking
@@ -25,8 +31,14 @@ _GAP = r"(?>(?:\W|json)*)"
 _ALTERNATIVE = re.compile(rf"\s*+,\s*+|{_GAP}(?>(?:{cues.DOUBT}{_GAP})+)", re.IGNORECASE)
 
 
+WITH_SCHEMA = (
+    "Extract the data from the text. Reply with JSON that follows this schema and nothing else, "
+    "and use null where the text has no value: {schema}"
+)
+
+
 class JsonTask(Task):
-    target = "An object with fields"
+    target = "An object with fields, or a list of them"
     metrics = ("field_accuracy", "exact_match")
     system = (
         "Extract these fields from the text: {labels}. A dot in a name marks a nested object. "
@@ -38,25 +50,43 @@ class JsonTask(Task):
         "Copy each value exactly as it is written.",
     )
     closed = True
+    options = ("ordered",)
+    takes_lists = True
 
     @classmethod
     def shape(cls, drafts: Drafts) -> Shaped:
-        fields: Counter[str] = Counter()
+        targets = drafts.each(_target)
+        fields = Counter(name for target in targets for name in flattened(_as_object(target)))
+        inner = Counter(key for target in targets for key in _keys_in_lists(target))
+        for names in (fields, inner):
+            if objection := vocabulary.objection(
+                names, rare_is_fine=drafts.settings.public or len(targets) == 1
+            ):
+                raise BadInput(
+                    f"The targets' keys in {drafts.file} cannot be fields, which prompts and reports list: "
+                    f"they hold {objection}. Move the data from the keys into values, or pass --task exact."
+                )
+        texts = (json.dumps(one, ensure_ascii=False, sort_keys=True) if one != {} else "" for one in targets)
+        # Names alone cannot tell a model that a field is a list, or what its members hold.
+        nested = any(
+            isinstance(leaf, list) for one in targets for leaf in flattened(_as_object(one)).values()
+        )
+        schema = drafts.settings.attachments.get("schema") or (
+            json.dumps(shape_of(targets), ensure_ascii=False) if nested else ""
+        )
+        return Shaped(
+            drafts.each(lambda row: row.item(next(texts))), fields=tuple(sorted(fields)), schema=schema
+        )
 
-        def item(row: Draft) -> Item:
-            target = cells.structured(row.target)
-            if not isinstance(target, dict):
-                raise cells.CellError('the target is not a JSON object. Write it as {"field": "value"}.')
-            fields.update(cells.flattened(target).keys())
-            return row.item(json.dumps(target, ensure_ascii=False, sort_keys=True) if target else "")
+    @classmethod
+    def unlabelled(cls, drafts: Drafts) -> Shaped:
+        return super().unlabelled(drafts)._replace(schema=drafts.settings.attachments.get("schema", ""))
 
-        items = drafts.each(item)
-        if objection := vocabulary.objection(fields, rare_is_fine=drafts.settings.public or len(items) == 1):
-            raise BadInput(
-                f"The targets' keys in {drafts.file} cannot be fields, which prompts and reports list: they "
-                f"hold {objection}. Move the data from the keys into values, or pass --task exact."
-            )
-        return Shaped(items, fields=tuple(sorted(fields)))
+    @classmethod
+    def instruction(cls, name: str, shaped: Shaped, language: str) -> str:
+        if shaped.schema:
+            return phrasebook.prompt(language, "schema", WITH_SCHEMA)
+        return super().instruction(name, shaped, language) if shaped.fields else ""
 
     @classmethod
     def usual_reply(cls, shaped: Shaped) -> int:
@@ -70,56 +100,102 @@ class JsonTask(Task):
         self._indexes = {name: index for index, name in enumerate(manifest.fields)}
 
     def schema(self, item: Item) -> dict[str, Any]:
-        """Every field of the set, of any type: which ones this item has is part of its answer."""
-        return _object_schema(self.manifest.fields)
+        """Every field of the set: which ones this item has is part of its answer."""
+        if stated := self.manifest.attachments.get("schema"):
+            return dict(json.loads(stated))
+        return _object_schema(self.manifest.fields) if self.manifest.fields else {"type": "object"}
 
     def grade(self, item: Item, reply: Reply) -> Grade:
-        given = self._given(reply.text)
-        if given is None:
+        if (answer := self._given(reply.text, as_list=item.target.startswith("["))) is None:
             return self.zero(item)
-        target = flattened(parsed(item.target) or {})
-        right = {name: _same(given.get(name), value) for name, value in target.items()}
-        invented = any(value is not None and name not in target for name, value in given.items())
+        target, given = flattened(_as_object(parsed(item.target))), flattened(_as_object(answer))
+        right = {name: self._credit(given.get(name), value) for name, value in target.items()}
+        invented = any(value not in (None, []) and name not in target for name, value in given.items())
         accuracy = sum(right.values()) / len(right) if right else float(not invented)
         return Grade(
-            scores=(accuracy, float(all(right.values()) and not invented)),
+            scores=(accuracy, float(accuracy == 1 and not invented)),
             fields=tuple((self._indexes[name], ok) for name, ok in right.items() if name in self._indexes),
         )
 
+    def answer(self, item: Item, reply: Reply) -> str | None:
+        given = self._given(reply.text, as_list=self.schema(item).get("type") == "array")
+        return None if given is None else json.dumps(given, ensure_ascii=False)
+
     def zero(self, item: Item) -> Grade:
-        names = flattened(parsed(item.target) or {})
+        names = flattened(_as_object(json.loads(item.target or "{}")))
         fields = tuple((self._indexes[name], False) for name in names if name in self._indexes)
         return Grade(scores=(0.0, 0.0), answered=False, fields=fields)
 
-    def _given(self, reply: str) -> dict[str, Any] | None:
+    def _given(self, reply: str, as_list: bool) -> dict[str, Any] | list[Any] | None:
         # A whole document comes first, since its strings may hold what looks like a thinking tag.
-        if isinstance(whole := parsed(reply), dict):
-            return flattened(whole)
+        whole = parsed(reply)
         text = without_thinking(reply)
-        found = [(start, end, flattened(value)) for start, end, value in objects(text)]
-        found = [entry for entry in found if not self._indexes.keys().isdisjoint(entry[2])] or found
-        if len(found) > 1:
-            (_, end, earlier), (start, _, last) = found[-2:]
+        if as_list:
+            inner = list(whole.values()) if isinstance(whole, dict) else [whole]
+            found = [*inner[: len(inner) == 1], parsed(text[text.find("[") : text.rfind("]") + 1])]
+            return next((one for one in found if isinstance(one, list)), None)
+        if isinstance(whole, dict):
+            return whole
+        spans = list(objects(text))
+        spans = [span for span in spans if not self._indexes.keys().isdisjoint(flattened(span[2]))] or spans
+        if len(spans) > 1:
+            (_, end, earlier), (start, _, last) = spans[-2:]
             if earlier != last and _ALTERNATIVE.fullmatch(text, end, start):
                 return None
-        return found[-1][2] if found else None
+        return spans[-1][2] if spans else None
+
+    def _credit(self, given: Any, target: Any) -> float:
+        """A list earns the share of its members that are right, and an object in it that of its fields."""
+        if isinstance(target, list):
+            members = [] if given is None else given
+            if not isinstance(members, list) or not (members and target):
+                return members == target
+            if self.manifest.ordered_lists:
+                earned = list(map(self._credit, members, target))
+            else:
+                earned = best_pairs(target, members[: 2 * len(target) + 10], lambda a, b: self._credit(b, a))
+            return sum(earned) / max(len(members), len(target))
+        if isinstance(target, dict):
+            if not isinstance(given, dict):
+                return False
+            names = [name for name in target | given if name in target or given[name] is not None]
+            return (
+                sum(self._credit(given.get(n), target.get(n)) for n in names) / len(names) if names else True
+            )
+        if target is None or given is None or isinstance(given, list | dict):
+            return target is None and given in (None, [])
+        return self._same(given, target)
+
+    def _same(self, given: Any, target: Any) -> bool:
+        one, other = (" ".join(caseless(composed(str(value))).split()) for value in (given, target))
+        language = self.manifest.language
+        if one == other:
+            return True
+        if isinstance(target, Numeral):
+            figures = one if isinstance(given, Numeral) else in_english(one.strip("€ "), language)
+            a, b = _NUMBER.fullmatch(figures), _NUMBER.fullmatch(other)
+            return bool(a and b and Decimal(a[1].replace(",", "")) == Decimal(b[1]))
+        day = moment(other, language)
+        return day is not None and moment(one, language) == day
 
 
-def _same(given: Any, target: Any) -> bool:
-    if isinstance(target, list):
-        return isinstance(given, list) and len(given) == len(target) and all(map(_same, given, target))
-    if isinstance(target, dict):
-        return (
-            isinstance(given, dict)
-            and given.keys() == target.keys()
-            and all(_same(given[key], target[key]) for key in target)
-        )
-    if target is None or given is None or isinstance(given, list | dict):
-        return given is target
-    one, other = (" ".join(composed(str(value)).casefold().split()) for value in (given, target))
-    if isinstance(target, Numeral) and (a := _NUMBER.fullmatch(one)) and (b := _NUMBER.fullmatch(other)):
-        return Decimal(a[1].replace(",", "")) == Decimal(b[1])
-    return one == other
+def _target(row: Draft) -> dict[str, Any] | list[Any]:
+    target = cells.structured(row.target)
+    if not isinstance(target, dict | list):
+        raise cells.CellError('the target is not a JSON object. Write it as {"field": "value"}.')
+    return target
+
+
+def _as_object(value: Any) -> dict[str, Any]:
+    """A target that is a list has the one field `items`."""
+    return {"items": value} if isinstance(value, list) else value
+
+
+def _keys_in_lists(value: Any, listed: bool = False) -> Iterator[str]:
+    if isinstance(value, dict):
+        yield from value if listed else ()
+    for inner in value.values() if isinstance(value, dict) else value if isinstance(value, list) else ():
+        yield from _keys_in_lists(inner, listed or isinstance(value, list))
 
 
 def _object_schema(names: Iterable[str]) -> dict[str, Any]:

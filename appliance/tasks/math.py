@@ -17,7 +17,9 @@ MAX_LENGTH = 400
 
 _INLINE = re.compile(rf"\$\$?([^$]{{1,{MAX_LENGTH}}}+)\$|\\[(\[](.{{1,{MAX_LENGTH}}}?)\\[)\]]")
 _WORDS = re.compile(r"\\(?:text|textbf|mathrm|mbox)\{([^{}]*)\}")
-_BOX = re.compile(r"\\(?:boxed|fbox)\b ?")
+_BOX = re.compile(r"\\(?:boxed|fbox)\b(?! ?\{\s*+\}) ?")
+_NAMED = re.compile(r"\A\s*+([a-zA-Z])\s*+=")
+_UNIT = re.compile(r"[\d}]\s*+\\(?:text|mbox|mathrm)\{([^{}]*)\}(?:\^\d)?\s*+\Z")
 _BRACE = re.compile(r"\\.|[{}]", re.DOTALL)
 _UNBRACED = re.compile(r"[^\s$]+")
 
@@ -45,13 +47,17 @@ class MathTask(Task):
         if given is None:
             given = _unboxed(text)
             if wanted is not None and not _same(given, item.target):
-                number = final_number(text, item.input)
+                number = final_number(text, item.input, self.manifest.language)
                 return Grade(scores=(float(same_number(number, wanted)),)) if number else self.zero(item)
         if not given:
             return self.zero(item)
         number = _as_number(given)
         as_numbers = number is not None and wanted is not None and same_number(number, wanted)
         return Grade(scores=(float(as_numbers or _same(given, item.target)),))
+
+    def answer(self, item: Item, reply: Reply) -> str | None:
+        text = spoken(reply.text)
+        return boxed(text) or _unboxed(text) or None
 
 
 def _unboxed(text: str) -> str:
@@ -68,11 +74,35 @@ def _as_number(formula: str) -> Number | None:
 def _same(given: str, target: str) -> bool:
     from lm_eval.tasks.hendrycks_math.utils import is_equiv
 
-    return any(is_equiv(one, other) for one in _forms(given) for other in _forms(target))
+    # The benchmark's rules drop a variable's name and a unit, even where the two sides give different ones.
+    for part in (_NAMED, _UNIT):
+        one, other = part.search(given), part.search(target)
+        if one and other and _word(one[1]) != _word(other[1]):
+            return False
+    if any(is_equiv(one, other) for one in _forms(given) for other in _forms(target)):
+        return True
+    ours, theirs = _solutions(given), _solutions(target)
+    return len(ours) == len(theirs) > 1 and all(
+        any(is_equiv(one, other) for other in others)
+        for ones, others in ((ours, theirs), (theirs, ours))
+        for one in ones
+    )
+
+
+def _word(text: str) -> str:
+    """Its start, so that "inch" and "inches" are one unit."""
+    return text.strip().rstrip("s.")[:4]
+
+
+def _solutions(formula: str) -> list[str]:
+    """The members of a bare list, whose order says nothing. In brackets it would be a point."""
+    listed = not re.search(r"[()\[\]<>]|\d,(?:\\!)?\d{3}(?!\d)", formula)
+    return formula.split(",") if listed else [formula]
 
 
 def _forms(formula: str) -> Iterator[str]:
     yield formula
+    yield re.sub(r"(?<=[_^])\{(\w)\}", r"\1", formula)
     if _WORDS.search(formula) or formula.isalpha():
         words = _WORDS.sub(r"\1", formula).strip()
         yield words.lower() if len(words) > 1 else words

@@ -10,6 +10,8 @@ from typing import Any
 from appliance.evalsets import cells
 from appliance.evalsets.draft import Draft, Drafts, Shaped
 from appliance.evalsets.item import Item
+from appliance.languages.numbers import in_english
+from appliance.languages.phrasebook import glossed
 from appliance.ollama.reply import Reply
 from appliance.tasks.base import STEP_BY_STEP, Grade, Task
 from appliance.tasks.replies import cues
@@ -31,6 +33,7 @@ _RANGE = re.compile(r" to [$€£¥]?-?\d")
 _SWAP_MARKS = str.maketrans(",.", ".,")
 _GROUPING = re.compile(r"(?<=\d)[ '’\u00a0\u202f](?=\d{3}(?!\d))")
 _DRESSED = re.compile(r"(\(?)(-?) ?[$€£¥]?\s?([-+]?\.?\d[\d.,]*(?:[eE][-+]?\d+)?)\s?(%?)[$€£¥]?(-?)(\)?)")
+_DIGITS = str.maketrans("０１２３４５６７８９．％", "0123456789.%")
 _MAX_LENGTH = 60
 
 
@@ -72,15 +75,26 @@ class NumberTask(Task):
         return {"type": "number"}
 
     def grade(self, item: Item, reply: Reply) -> Grade:
-        given, target = final_number(reply.text, item.input), final_number(item.target.rpartition("####")[2])
+        given, target = self._given(item, reply), final_number(item.target.rpartition("####")[2])
         if given is None:
             return self.zero(item)
         return Grade(scores=(float(target is not None and same_number(given, target)),))
 
+    def answer(self, item: Item, reply: Reply) -> str | None:
+        given = self._given(item, reply)
+        return f"{given.value.numerator}/{given.value.denominator}" if given else None
 
-def final_number(reply: str, question: str = "") -> Number | None:
+    def _given(self, item: Item, reply: Reply) -> Number | None:
+        # A constrained reply is JSON, where 3.125 has a decimal point in any language.
+        return final_number(reply.text, item.input, None if reply.constrained else self.manifest.language)
+
+
+def final_number(reply: str, question: str = "", language: str | None = None) -> Number | None:
     """The number that a reply, or a worked solution, settles on."""
-    plain = prose(re.sub(r"(?m)^A:", "Answer:", spoken(reply)))
+    text = re.sub(r"(?m)^A:", "Answer:", spoken(reply))
+    # A model that answers in English writes its numbers that way.
+    language = None if "answer is" in text else language
+    plain = prose(in_english(glossed(text, language).translate(_DIGITS), language))
     found = final_mention(plain, _results(plain.text), partial(_in_last_sentence, question))
     return found.value if found and isinstance(found.value, Number) else None
 
@@ -127,9 +141,16 @@ def is_number(target: str) -> bool:
     return bool(numeral) and not re.match(r"0\d", numeral) and _reads(numeral) != (False, False)
 
 
+def is_readable(target: str) -> bool:
+    """Whether it is a number with at most a word after it, as in "12 EUR"."""
+    return re.fullmatch(r"\W{0,2}\d++(?:\.\d++)?(?: [^\W\d]{1,12})?", target) is not None
+
+
 def _numeral(target: str) -> str:
     """The sign, digits and any percent sign of a target that is one number. Otherwise empty."""
-    match = len(target) <= _MAX_LENGTH and _DRESSED.fullmatch(_GROUPING.sub("", target.replace("−", "-")))
+    match = len(target) <= _MAX_LENGTH and _DRESSED.fullmatch(
+        _GROUPING.sub("", target.translate(_DIGITS).replace("−", "-"))
+    )
     if not match or bool(match[1]) != bool(match[6]):
         return ""
     negative = match[1] or match[2] or match[5]

@@ -2,7 +2,6 @@
 
 import json
 import re
-import string
 from collections import Counter
 from collections.abc import Iterable
 from typing import Any
@@ -10,12 +9,15 @@ from typing import Any
 from appliance.evalsets import cells
 from appliance.evalsets.draft import Draft, Drafts, Shaped
 from appliance.evalsets.item import Item
+from appliance.languages.phrasebook import UNSPACED_LETTER, caseless
 from appliance.ollama.reply import Reply
 from appliance.tasks.base import Grade, Task, with_room
-from appliance.tasks.replies.short_answer import complement, readings
-from appliance.tasks.replies.text import composed, prose, spoken
+from appliance.tasks.replies.short_answer import complement, declines, readings, shortest
+from appliance.tasks.replies.text import composed, read, spoken
 
-_NO_PUNCTUATION = str.maketrans("", "", string.punctuation)
+_PUNCTUATION = re.compile(r"(?!(?<!\w)-\d|(?<=\d)\.\d)[^\w\s\u0300-\u036f\u0900-\u0dff]|_")
+"""All but a number's sign and point."""
+_ARTICLES = ("a", "an", "the")
 _SHORT = 12
 """In an answer of at most this many words, an "or" offers alternatives."""
 
@@ -25,6 +27,7 @@ class QaTask(Task):
     metrics = ("f1", "exact_match")
     system = "Answer the question in as few words as you can."
     reply_tokens = 64
+    takes_lists = True
     instructions = (
         "Answer in as few words as possible.",
         "Where a text is given, copy the answer from it exactly.",
@@ -49,13 +52,19 @@ class QaTask(Task):
         accepted = [tokens(answer) for answer in answers]
         if text and (text in answers or tokens(text) in filter(None, accepted)):
             return Grade(scores=(1.0, 1.0))
-        said = readings(prose(text))
+        own = tuple(word for answer in answers for word in (answer, *answer.split()))
+        said = readings(read(text, self.manifest.language, own))
+        if declines(said, answers):
+            return self.zero(item)
         said += [_after_echo(reading, item.input) for reading in said[-1:]]
         found = [words for words in map(tokens, said) if words]
         if not found or _offers_alternatives(found[-1], accepted, item.input):
             return self.zero(item)
         f1 = max(_f1(words, answer) for words in found for answer in accepted)
         return Grade(scores=(f1, float(any(words in accepted for words in found))))
+
+    def answer(self, item: Item, reply: Reply) -> str | None:
+        return shortest(read(spoken(reply.text), self.manifest.language))
 
 
 def accepted_answers(item: Item) -> list[str]:
@@ -64,8 +73,10 @@ def accepted_answers(item: Item) -> list[str]:
 
 
 def tokens(text: str) -> list[str]:
-    """SQuAD's normal form: lower case, without ASCII punctuation or articles."""
-    return re.sub(r"\b(?:a|an|the)\b", " ", composed(text).lower().translate(_NO_PUNCTUATION)).split()
+    """SQuAD's normal form: no case, punctuation or articles. Without spaces, each character is a word."""
+    bare = _PUNCTUATION.sub("", caseless(composed(text)))
+    words = re.sub(f"({UNSPACED_LETTER})", r" \1 ", bare).split()
+    return [word for word in words if word not in _ARTICLES] or words
 
 
 def _after_echo(sentence: str, question: str) -> str:

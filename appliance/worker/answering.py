@@ -1,106 +1,155 @@
-"""Putting one job's items to the model, and grading what comes back."""
+"""Putting one job's items to one model."""
 
 import threading
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
-from dataclasses import dataclass
+from contextlib import contextmanager, nullcontext
+from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any
+from typing import Any, TypeVar
 
 from appliance.evalsets.item import Item
 from appliance.ollama.client import Client
 from appliance.ollama.pinning import loaded
 from appliance.ollama.reply import Reply
-from appliance.ollama.room import CEILING, Room, prompt_tokens, text_tokens
-from appliance.ollama.settings import for_helper, thinks
+from appliance.ollama.room import CEILING, Room
+from appliance.ollama.settings import thinks
 from appliance.ollama.wire import Messages
 from appliance.sandbox.patched import PatchedExperiment
-from appliance.schema.candidate import Decoding, ModelRef
+from appliance.schema.candidate import Decoding
+from appliance.schema.errors import ApplianceError
 from appliance.schema.job import Job, Pin
 from appliance.schema.tally import Fault, Incident
 from appliance.tasks import task_for
 from appliance.tasks.base import Grade, Task
 from appliance.worker.constraint import follows
 from appliance.worker.perturb import perturbed
+from appliance.worker.prompting import Asked
 from appliance.worker.reasoning import Schema, reasoned
 from appliance.worker.request import RequestBuilder
 from appliance.worker.retrieval import Corpora
-from appliance.worker.rooms import Rooms
+from appliance.worker.rooms import Rooms, own_tokens
 from appliance.worker.template import experiment
 from appliance.worker.transfer import BundleCache
 
-_JUDGE_TOKENS = 512
 _ASKING_AGAIN = 4
 """The most requests that each one in flight costs until a model's room is found."""
+_UNGRADED = Grade(scores=(), answered=False)
+
+Send = Callable[[Mapping[str, Any], tuple[str, ...]], Reply]
+Done = TypeVar("Done")
+Given = TypeVar("Given")
 
 
 @dataclass(frozen=True, slots=True, repr=False)
 class Answer:
     item: Item
-    shown: tuple[str, ...]
-    """The text from a corpus that the prompt held."""
+    examples: Sequence[Item]
+    retrieved: Sequence[Item]
+    """With `examples`, the rows or chunks of a corpus that the prompt held."""
     reply: Reply
-    grade: Grade
+    read: Reply | None
+    """What a grader is to read. None where the candidate failed."""
     fault: Fault | None
     incidents: set[Incident]
     limits: tuple[int, int]
     """The context and the cap that it had."""
+    grade: Grade = _UNGRADED
+
+    def graded(self, grade: Grade) -> "Answer":
+        return replace(self, grade=grade, fault=self.fault or (None if grade.answered else Fault.NO_ANSWER))
 
 
-def answers(
-    job: Job,
-    client_for: Callable[[Pin], Client],
-    bundles: BundleCache,
-    corpora: Corpora,
-    rooms: Rooms,
-    answered: Callable[[], None],
-) -> list[Answer]:
+@dataclass(frozen=True, repr=False)
+class Bench:
+    """What a worker has at hand for a job."""
+
+    client_for: Callable[[Pin], Client]
+    bundles: BundleCache
+    corpora: Corpora
+    rooms: Rooms
+    answered: Callable[[], None]
+
+
+def answers(job: Job, task: Task, bench: Bench, grading: bool) -> list[Answer]:
     """An answer per item of the job, in stored order. A system failure raises, and yields none."""
-    reader, task = bundles.open(job.bundle), job_task(job, client_for, rooms)
+    reader, client = bench.bundles.open(job.bundle), bench.client_for(job.model)
 
     def read(blocks: Sequence[int]) -> list[Item]:
         items = reader.blocks(blocks)
         return [perturbed(item, task, job.seed) for item in items] if job.perturbed else items
 
-    items, fixed = read(job.blocks), corpora.examples(job)
-    similar = corpora.similar(job, client_for(job.embedder), read) if job.embedder else {}
-    with ExitStack() as stack:
-        patched = stack.enter_context(PatchedExperiment(job.patch)) if job.patch else None
-        examiner = _Examiner(job, task, client_for(job.model), patched, rooms)
-        held = loaded(client_for(job.model), job.model)
-        examiner.make_room(items, fixed, similar, rooms.longest(reader), held.num_ctx)
+    items, fixed = read(job.blocks), bench.corpora.examples(job)
+    similar = bench.corpora.similar(job, bench.client_for(job.embedder), read) if job.embedder else {}
+    with _examining(job, task, client.send, bench.rooms) as examiner:
+        held = loaded(client, job.model)
+        examiner.make_room(items, fixed, similar, bench.rooms.longest(reader), held.num_ctx)
         # Neighbours that share their first examples share a prefix, which Ollama does not evaluate again.
         order = sorted(items, key=lambda item: [row.input for row in reversed(similar.get(item.key, []))])
+
+        def answer(item: Item) -> Answer:
+            done = examiner.answer(item, fixed, similar.get(item.key, []))
+            done = graded(done, task) if grading else done
+            bench.answered()
+            return done
+
         waves = _waves(order, paired=job.in_flight == 2 and held.on_cpu)
-        with _pool(job.in_flight) as (pool, failed):
-
-            def answer(item: Item) -> Answer | None:
-                if failed.is_set():
-                    return None
-                try:
-                    done = examiner.answer(item, fixed, similar.get(item.key, []))
-                except BaseException:
-                    failed.set()
-                    raise
-                answered()
-                return done
-
-            by_key = {done.item.key: done for wave in waves for done in pool.map(answer, wave) if done}
+        by_key = {done.item.key: done for done in each(answer, waves, job.in_flight)}
     return [by_key[item.key] for item in items]
 
 
-def job_task(job: Job, client_for: Callable[[Pin], Client], rooms: Rooms) -> Task:
-    def ask_judge(asked: Messages, schema: dict[str, Any]) -> Reply:
-        assert job.judge
-        judge, client = job.judge, client_for(job.judge)
-        decoding, messages = for_helper(job.judge_ref or ModelRef(name=judge.name), judge, asked)
-        room = rooms.of(job, judge, decoding).expect(_JUDGE_TOKENS)
-        # Another size would make Ollama load it again, for each item where it is also the candidate.
-        room.widen(num_ctx=loaded(client, judge).num_ctx)
-        return room.reply(messages, decoding, partial(client.chat, judge, messages, seed=0, schema=schema))
+def unsent(job: Job, bench: Bench) -> dict[str, Any]:
+    """The first request for the job's first item. With no embedder, a note stands for what it finds."""
+    task, reader, client = (
+        task_for(job.bundle.manifest),
+        bench.bundles.open(job.bundle),
+        bench.client_for(job.model),
+    )
+    item, fixed, bodies = reader.blocks(job.blocks)[0], bench.corpora.examples(job), list[dict[str, Any]]()
+    similar = {item.key: [Item("[What is retrieved will stand here.]")] * bool(job.candidate.retrieval)}
+    if job.embedder:
+        similar = bench.corpora.similar(job, bench.client_for(job.embedder), reader.blocks)
 
-    return task_for(job.bundle.manifest, ask_judge if job.judge else None)
+    def keep(body: Mapping[str, Any], stop: tuple[str, ...]) -> Reply:
+        bodies.append(dict(body))
+        return Reply()
+
+    with _examining(job, task, keep, bench.rooms) as examiner:
+        examiner.make_room(
+            [item], fixed, similar, bench.rooms.longest(reader), loaded(client, job.model).num_ctx
+        )
+        examiner.answer(item, fixed, similar.get(item.key, []))
+    if not bodies:
+        raise ApplianceError("The patch fails on the first item, so there is no request. Mend the patch.")
+    return bodies[0]
+
+
+@contextmanager
+def _examining(job: Job, task: Task, send: Send, rooms: Rooms) -> Iterator["_Examiner"]:
+    with PatchedExperiment(job.patch) if job.patch and job.candidate.patch else nullcontext() as patched:
+        yield _Examiner(job, task, send, patched, rooms)
+
+
+def graded(answer: Answer, task: Task) -> Answer:
+    return answer.graded(task.grade(answer.item, answer.read) if answer.read else task.zero(answer.item))
+
+
+def each(work: Callable[[Given], Done], waves: Iterable[Sequence[Given]], threads: int) -> list[Done]:
+    """In order, one wave after another. Once one has failed or the user has left, the rest are spared."""
+    stop = threading.Event()
+
+    def unless_stopped(given: Given) -> list[Done]:
+        try:
+            return [] if stop.is_set() else [work(given)]
+        except BaseException:
+            stop.set()
+            raise
+
+    with ThreadPoolExecutor(threads) as pool:
+        try:
+            return [one for wave in waves for done in pool.map(unless_stopped, wave) for one in done]
+        finally:
+            stop.set()
 
 
 def _waves(items: Sequence[Item], paired: bool) -> list[Sequence[Item]]:
@@ -112,22 +161,11 @@ def _waves(items: Sequence[Item], paired: bool) -> list[Sequence[Item]]:
     return [items[start : start + 2] for start in range(0, len(items), 2)] if paired else [items]
 
 
-@contextmanager
-def _pool(threads: int) -> Iterator[tuple[ThreadPoolExecutor, threading.Event]]:
-    """Threads, and a flag that spares the remaining items once one has failed or the user has left."""
-    stop = threading.Event()
-    with ThreadPoolExecutor(threads) as pool:
-        try:
-            yield pool, stop
-        finally:
-            stop.set()
-
-
 class _Examiner:
     def __init__(
-        self, job: Job, task: Task, client: Client, patched: PatchedExperiment | None, rooms: Rooms
+        self, job: Job, task: Task, send: Send, patched: PatchedExperiment | None, rooms: Rooms
     ) -> None:
-        self._job, self._client, self._patched = job, client, patched
+        self._job, self._send, self._patched = job, send, patched
         self._manifest = job.bundle.manifest
         self._task = task
         self._builder = builder = RequestBuilder(job, self._task)
@@ -149,59 +187,56 @@ class _Examiner:
         """Size the context for the set's longest item, so that no later job has to load the model again."""
 
         def around(item: Item) -> int:
-            request, _ = self._builder.fields(item, fixed, similar.get(item.key, []))
-            messages = self._builder.messages(experiment.build_messages(request))
-            return prompt_tokens(messages, self._job.model) - text_tokens(request["input"])
+            return self._builder.tokens(
+                self._builder.asked(item, fixed, similar.get(item.key, []))
+            ) - own_tokens(item)
 
         self._room.widen(num_ctx=loaded_with)
         frame = max(map(around, items if similar else items[:1]), default=0)
         self._room.fit(frame + longest, self._job.candidate.turns)
 
     def answer(self, item: Item, fixed: Sequence[Item], similar: Sequence[Item]) -> Answer:
-        shown = tuple(text for row in (*fixed, *similar) for text in (row.input, row.target) if text)
-        request, schema = self._builder.fields(item, fixed, similar)
-        incidents: set[Incident] = set()
-        reply = self._reply(item, request, schema, incidents)
-        parsed = None if reply.fault else self._parsed(reply, request, incidents)
-        if parsed is None:
-            grade = self._task.zero(item)
-            fault: Fault | None = reply.fault or Fault.PATCH_ERROR
-        else:
-            grade = self._task.grade(item, parsed)
-            fault = None if grade.answered else Fault.NO_ANSWER
+        asked, incidents = self._builder.asked(item, fixed, similar), set[Incident]()
+        reply = self._reply(item, asked, incidents)
+        read = None if reply.fault else self._parsed(reply, asked.fields, incidents)
+        fault = None if read else reply.fault or Fault.PATCH_ERROR
         return Answer(
-            item, shown, reply, grade, fault, incidents, (self._room.num_ctx, self._room.max_tokens)
+            item, fixed, similar, reply, read, fault, incidents, (self._room.num_ctx, self._room.max_tokens)
         )
 
-    def _reply(
-        self, item: Item, request: dict[str, Any], schema: dict[str, Any] | None, incidents: set[Incident]
-    ) -> Reply:
-        if self._patched:
-            built = self._patched.build_messages(request)
-            messages = built.value
+    def _reply(self, item: Item, asked: Asked, incidents: set[Incident]) -> Reply:
+        built = self._patched and self._patched.build_messages(asked.fields)
+        if built:
             incidents |= built.incidents
-        else:
-            messages = experiment.build_messages(request)
-        if messages is None:
-            return Reply(fault=Fault.PATCH_ERROR)
-        chat = partial(self._chat, item, incidents)
+            if built.value is None:
+                return Reply(fault=Fault.PATCH_ERROR)
+        messages, chat = (
+            asked.messages(built.value if built else None),
+            partial(self._chat, item, asked, incidents),
+        )
         if reasoning := self._job.candidate.reasoning:
             role = reasoning.role or self._task.expertise
             thinking = thinks(self._builder.decoding, self._job.model)
-            reply = reasoned(reasoning, role, messages, self._room.for_prompt(), thinking, schema, chat)
+            reply = reasoned(reasoning, role, messages, self._room.for_prompt(), thinking, asked.schema, chat)
         else:
-            reply = chat(messages, schema, 0)
+            reply = chat(messages, asked.schema, 0)
         return self._builder.finished(reply)
 
     def _chat(
-        self, item: Item, incidents: set[Incident], built: Messages, schema: Schema | None, turn: int
+        self,
+        item: Item,
+        asked: Asked,
+        incidents: set[Incident],
+        built: Messages,
+        schema: Schema | None,
+        turn: int,
     ) -> Reply:
         builder = self._builder
 
         def send(sized: Decoding) -> Reply:
-            return self._client.send(builder.request(item, built, schema, turn, sized), sized.stop)
+            return self._send(builder.request(item, asked, built, schema, turn, sized), sized.stop)
 
-        reply = self._room.reply(builder.messages(built), builder.decoding, send, builder.whole)
+        reply = self._room.reply(builder.messages(asked, built), builder.decoding, send, builder.whole)
         if builder.decoding.think is False and (reply.thought or "</think>" in reply.text):
             incidents.add(Incident.THOUGHT)
         if schema is not None and not follows(
@@ -220,4 +255,4 @@ class _Examiner:
         if text is None:
             return None
         # Logprobs describe the model's own text. Once a patch has changed that, its text is the answer.
-        return reply if text == reply.text else Reply(text)
+        return reply if text == reply.text else Reply(text, calls=reply.calls)

@@ -49,10 +49,13 @@ def _row(job: Job, answer: Answer) -> dict[str, Any]:
 
 def _raw(answer: Answer) -> dict[str, Any]:
     item = answer.item
-    return {"source_id": item.id, "input": item.input, "target": item.target, "output": answer.reply.text}
+    return {"source_id": item.id, "input": item.input, "target": item.target, "output": answer.reply.said}
 
 
 def _snippet(job: Job, answer: Answer) -> str:
     item = answer.item
-    texts = (item.input, item.target, item.id, *item.choices, *answer.shown)
-    return snippet(answer.reply.text, texts, job.bundle.manifest)
+    rows = (item, *answer.examples, *answer.retrieved)
+    texts = (
+        text for row in rows for text in (row.input, *row.parts, row.target, row.id, row.tools, *row.choices)
+    )
+    return snippet(answer.reply.said, filter(None, texts), job.bundle.manifest)

@@ -1,11 +1,13 @@
 """Seeded changes to an item that leave its meaning, and so its right answer, as they were."""
 
+import json
 import re
 from collections.abc import Callable, Iterator
 from dataclasses import replace
 from random import Random
 from string import ascii_uppercase
 
+from appliance.evalsets.chats import written
 from appliance.evalsets.item import Item
 from appliance.schema.manifest import Manifest
 from appliance.tasks.base import Task
@@ -43,15 +45,19 @@ def perturbed(item: Item, task: Task, seed: int) -> Item:
     Equal keys and seeds give equal results. An item with nothing safe to change comes back as it was.
     """
     random = Random(f"{item.key}/{seed}")
-    if task.by_letter:
+    # Options that stand in one of several columns stay where they are.
+    if task.by_letter and not (item.columns and option_spans(item.input)):
         item = _reordered(item, task.manifest, random)
     elif task.may_ask_about_spelling and _ABOUT_SPELLING.search(item.input):
         return item
-    words = list(_free_words(item, task))
-    chosen = sorted(random.sample(words, -(-len(words) // _WORDS_PER_EDIT)))
-    return replace(
-        item, input=_spliced(item.input, chosen, [_edited(item.input[a:b], random) for a, b in chosen])
-    )
+
+    def with_typos(text: str) -> str:
+        words = list(_free_words(replace(item, input=text), task))
+        chosen = sorted(random.sample(words, -(-len(words) // _WORDS_PER_EDIT)))
+        return _spliced(text, chosen, [_edited(text[start:end], random) for start, end in chosen])
+
+    columns = {name: with_typos(text) for name, text in json.loads(item.columns or "{}").items()}
+    return replace(item, input=with_typos(item.input), columns=written(columns))
 
 
 def _edited(word: str, random: Random) -> str:

@@ -55,7 +55,7 @@ class Note:
 
     @classmethod
     def of(cls, duty: Duty, reply: Reply) -> "Note":
-        return cls(duty, without_thinking(reply.text).strip() or "(none)")
+        return cls(duty, without_thinking(reply.said).strip() or "(none)")
 
 
 def turn_messages(
@@ -126,6 +126,8 @@ class Deliberation:
             text=_unwrapped(reply.text) if self.wrapped else reply.text,
             tokens=self.reply.tokens + reply.tokens,
             seconds=self.reply.seconds + reply.seconds,
+            written=self.reply.written + reply.written,
+            writing=self.reply.writing + reply.writing,
         )
 
 

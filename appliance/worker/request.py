@@ -1,11 +1,13 @@
-"""From a candidate and an item to a chat request. Runs, the router and `runs inspect` build theirs here."""
+"""From a candidate and an item to a chat request. Whatever sends one builds it here."""
 
+import json
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
 from appliance.evalsets.item import Item
 from appliance.ollama.reply import Reply
+from appliance.ollama.room import prompt_tokens, text_tokens
 from appliance.ollama.settings import deployed, from_modelfile, thinks, with_system
 from appliance.ollama.wire import Messages, chat_body
 from appliance.schema.base import digest
@@ -16,6 +18,7 @@ from appliance.schema.reasoning import ROOM
 from appliance.schema.tally import Fault
 from appliance.tasks.base import Task
 from appliance.tasks.replies.text import conclusion, without_thinking
+from appliance.worker.prompting import Asked, asked
 
 
 class RequestBuilder:
@@ -23,8 +26,7 @@ class RequestBuilder:
 
     def __init__(self, job: Job, task: Task) -> None:
         candidate, manifest = job.candidate.merged(), job.bundle.manifest
-        self._job, self._task = job, task
-        self._own_system = candidate.prompt.system is not None
+        self._job, self._task, self._candidate = job, task, candidate
         self._talks = talks(candidate)
         self.decoding = decoding_for(candidate, job.model, manifest)
         self.usual_tokens = usual_tokens(candidate, manifest)
@@ -37,35 +39,38 @@ class RequestBuilder:
             self.decoding = self.decoding.model_copy(update={"max_tokens": None})
             self.usual_tokens = task.max_tokens
 
-    def fields(
-        self, item: Item, fixed: Sequence[Item] = (), similar: Sequence[Item] = ()
-    ) -> tuple[dict[str, Any], dict[str, Any] | None]:
-        """What the experiment template makes messages of, and the schema that the answer is held to."""
-        candidate, task = self._job.candidate.merged(), self._task
-        schema = task.schema(item) if candidate.decoding.constrained else None
-        examples = [*fixed, *(row for row in reversed(similar) if row.target)]
-        return candidate.prompt.texts(task.manifest) | {
-            "input": task.question(item),
-            "examples": [(row.input, task.example(row.target, schema is not None)) for row in examples],
-            "passages": [row.input for row in similar if not row.target],
-        }, schema
+    def asked(self, item: Item, fixed: Sequence[Item] = (), similar: Sequence[Item] = ()) -> Asked:
+        candidate = self._candidate
+        return asked(candidate.prompt, self._task, item, candidate.decoding.constrained, fixed, similar)
 
     def request(
-        self, item: Item, built: Messages, schema: Mapping[str, Any] | None, turn: int, sized: Decoding
+        self,
+        item: Item,
+        asking: Asked,
+        built: Messages,
+        schema: Mapping[str, Any] | None,
+        turn: int,
+        sized: Decoding,
     ) -> dict[str, Any]:
         """The body of one turn. `sized` is `decoding` with the limits that a `Room` has given it."""
-        seed = self._seed(item, turn)
-        return chat_body(self._job.model, self.messages(built), sized, seed, schema, self.alternatives)
+        messages, seed = self.messages(asking, built), self._seed(item, turn)
+        return chat_body(self._job.model, messages, sized, seed, schema, self.alternatives, asking.tools)
 
-    def messages(self, built: Messages) -> Messages:
-        return with_system(built, self._job.model, replaced=self._own_system)
+    def messages(self, asking: Asked, built: Messages) -> Messages:
+        return with_system(built, self._job.model, replaced=asking.own_system)
+
+    def tokens(self, asking: Asked) -> int:
+        """An estimate of the prompt's, on the high side."""
+        tools = text_tokens(json.dumps(asking.tools)) if asking.tools else 0
+        return prompt_tokens(self.messages(asking, asking.messages()), self._job.model) + tools
 
     def _seed(self, item: Item, turn: int) -> int:
         """Under one seed all replies would draw the same random numbers, and be lucky or unlucky together."""
         seed = self._job.seed
         if not seed and (own := from_modelfile(self._job.model).get("seed", -1)) >= 0:
             return int(own)
-        return int(digest([seed, item.key, turn])[:7], 16) if self.decoding.temperature else seed
+        draw = [self._job.draw] * bool(self._job.draw)
+        return int(digest([seed, item.key, turn, *draw])[:7], 16) if self.decoding.temperature else seed
 
     def whole(self, text: str) -> bool:
         """Whether a reply that was cut has given its answer already."""
@@ -94,6 +99,12 @@ def decoding_for(candidate: Candidate, model: Pin, manifest: Manifest) -> Decodi
     if talks(candidate):
         stop = tuple(string for string in stop if string not in line_stops(manifest))
     return decoding.model_copy(update={"think": think, "stop": decoding.stop + stop})
+
+
+def samples(candidate: Candidate, model: Pin) -> bool:
+    """Whether it may answer an item differently each time."""
+    fixed = from_modelfile(model).get("seed", -1) >= 0
+    return bool(deployed(candidate.merged().decoding, model).temperature) and not fixed
 
 
 def usual_tokens(candidate: Candidate, manifest: Manifest) -> int:

@@ -58,7 +58,9 @@ class Corpora:
             entries = list(self._rows(job, corpus).values())
             if size:
                 limit = size * CHARACTERS_PER_TOKEN
-                entries = [Item(chunk) for entry in entries for chunk in chunks(entry.input, limit)]
+                entries = [
+                    Item(chunk, id=entry.id) for entry in entries for chunk in chunks(entry.input, limit)
+                ]
             batches = [entries[at : at + EMBED_BATCH] for at in range(0, len(entries), EMBED_BATCH)]
             vectors = [_embed(client, embedder, batch, stating) for batch in batches]
             return entries, np.concatenate(vectors) if vectors else np.empty(0, np.float32)

@@ -3,6 +3,7 @@
 from collections.abc import Hashable
 
 from appliance.evalsets.bundle import BundleReader
+from appliance.evalsets.item import Item
 from appliance.ollama.room import Room, text_tokens
 from appliance.schema.candidate import Options
 from appliance.schema.job import Job, Pin
@@ -21,5 +22,9 @@ class Rooms:
     def longest(self, reader: BundleReader) -> int:
         """The tokens of a set's longest item."""
         if (key := reader.manifest.file_digest) not in self._longest:
-            self._longest[key] = max(text_tokens("\n".join((item.input, *item.choices))) for item in reader)
+            self._longest[key] = max(map(own_tokens, reader))
         return self._longest[key]
+
+
+def own_tokens(item: Item) -> int:
+    return text_tokens("\n".join((*item.parts, *item.choices)) + item.tools)

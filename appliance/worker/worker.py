@@ -3,6 +3,7 @@
 import base64
 import threading
 import traceback
+from collections.abc import Callable
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -16,9 +17,11 @@ from appliance.sandbox.box import SandboxBroken
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import AnyJob, ImportJob, Job, JobResult, Pin, SignedResult
 from appliance.schema.signing import IN_TOTO, sign
-from appliance.tasks.judge import JudgeFailed
-from appliance.worker.answering import Answer, answers
+from appliance.schema.tally import Tally
+from appliance.tasks.judging import JudgeFailed
+from appliance.worker.answering import Bench, Done
 from appliance.worker.counting import tallies
+from appliance.worker.grading import arms, try_judge
 from appliance.worker.outputs import store_outputs
 from appliance.worker.retrieval import Corpora
 from appliance.worker.rooms import Rooms
@@ -33,8 +36,8 @@ class Worker:
     def __init__(self) -> None:
         self._key = Ed25519PrivateKey.generate()
         self.public_key = base64.b64encode(self._key.public_key().public_bytes_raw()).decode()
-        self._shelf = BundleCache()
-        self._corpora = Corpora(self._shelf)
+        self._bundles = BundleCache()
+        self._corpora = Corpora(self._bundles)
         self._rooms = Rooms()
         self._lock = threading.Lock()
         self.progress = ("", 0)
@@ -45,7 +48,7 @@ class Worker:
         try:
             result = self.bring_in(job) if isinstance(job, ImportJob) else self._tallied(job, allowance)
         except Failed as error:
-            result = JobResult(id=job.id, failure=error.failure)
+            result = JobResult(id=job.id, failure=error.failure, place=error.place)
         except Exception as error:
             result = JobResult(id=job.id, failure=Failure.WORKER_CRASHED, place=place_of(error))
         result = result.model_copy(update={"requests": allowance.spent, "unserved": allowance.unserved})
@@ -58,18 +61,32 @@ class Worker:
         return JobResult(id=job.id, files={"outcome": build(job)})
 
     def _tallied(self, job: Job, allowance: Allowance) -> JobResult:
-        done = self.answer(job, allowance)
-        by_block = tallies(done, job.bundle.manifest)
+        manifest = job.bundle.manifest
+        if job.controls:
+            self.with_bench(job, try_judge, allowance)
+            blank = (0.0,) * len(manifest.metrics)
+            return JobResult(
+                id=job.id, tallies=tuple(Tally(manifest.blocks.rows(b), 1, blank) for b in job.blocks)
+            )
+        done = self.with_bench(job, arms, allowance)
+        by_block = tallies(done, manifest, judged=job.judge is not None)
         return JobResult(
             id=job.id,
             tallies=tuple(by_block[block] for block in job.blocks),
             left_out=self._corpora.left_out(job),
-            files=dict(store_outputs(job, done).items()),
+            files={} if job.rivals else dict(store_outputs(job, done[0].answers).items()),
         )
 
-    def answer(self, job: Job, allowance: Allowance | None = None) -> list[Answer]:
-        """The job's answers, with their text, for a caller that stores none of it."""
-        models = [model for model in (job.model, job.embedder, job.judge) if model]
+    def with_bench(
+        self, job: Job, work: Callable[[Job, Bench], Done], allowance: Allowance | None = None
+    ) -> Done:
+        """Do the work with the job's models, once they are confirmed. What it gives may hold text."""
+        models = [
+            job.model,
+            job.embedder,
+            job.judge,
+            *(m for one in job.rivals for m in (one.model, one.embedder)),
+        ]
         self.progress = (job.id, 0)
 
         def answered() -> None:
@@ -84,12 +101,16 @@ class Worker:
                 return client
 
             # Before, so that no item goes to another model. After, so that no tally comes from one.
-            clients = {model: at_any(job.endpoints_of(model), partial(confirmed, model)) for model in models}
+            clients = {
+                m: at_any(job.endpoints_of(m), partial(confirmed, m)) for m in dict.fromkeys(models) if m
+            }
             whole = {model: with_texts(client, model) for model, client in clients.items()}
-            job = job.model_copy(update={"model": whole[job.model], "judge": job.judge and whole[job.judge]})
+            rivals = tuple(rival.model_copy(update={"model": whole[rival.model]}) for rival in job.rivals)
+            pins = {"model": whole[job.model], "judge": job.judge and whole[job.judge], "rivals": rivals}
             clients = {whole[model]: client for model, client in clients.items()}
+            bench = Bench(clients.__getitem__, self._bundles, self._corpora, self._rooms, answered)
             try:
-                done = answers(job, clients.__getitem__, self._shelf, self._corpora, self._rooms, answered)
+                done = work(job.model_copy(update=pins), bench)
             except JudgeFailed:
                 raise Failed(Failure.JUDGE_FAILED) from None
             except SandboxBroken:

@@ -61,6 +61,7 @@ def load(tmp_path, root, stored):
         request = Request(
             path=content,
             kind=kind,
+            join=options.pop("join", None),
             layout=Layout(**{"input": "text", "target": "label"} | columns),
             settings=Settings(**{"name": kind, "version": str(next(versions))} | options),
         )

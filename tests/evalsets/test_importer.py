@@ -63,7 +63,7 @@ def test_a_labelled_corpus_has_no_vocabulary(load):
 
 
 def test_a_folder_gives_one_document_per_distinct_file(load, tmp_path):
-    files = {"a.md": "# A", "sub/b.TXT": "B\r\nb", "sub/c.md": "# A", ".git/d.txt": "D", "e.pdf": "E"}
+    files = {"a.md": "# A", "sub/b.TXT": "B\r\nb", "sub/c.md": "# A", ".git/d.txt": "D", "e.png": "E"}
     for name, content in files.items():
         (tmp_path / "kb" / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / "kb" / name).write_text(content)

@@ -34,7 +34,9 @@ def talkative(request):
     if is_for_agent(request):
         return liking("retrieval on", "few-shot")(request["messages"])
     if "verdict" in json.dumps(request.get("format")):
-        return reply('{"verdict": "incorrect"}') | {"thinking": PLANTED}
+        case = json.loads(question(request))
+        verdict = "correct" if case["response"] == case["reference"] else "incorrect"
+        return reply(json.dumps({"verdict": verdict})) | {"thinking": PLANTED}
     said = f"{PLANTED.upper()}reply {question(request)}"
     kinds = [
         f"{said} The answer is {LABELS[0]}.",
@@ -192,4 +194,60 @@ def test_a_worker_killed_in_mid_job_is_replaced_and_leaves_no_text(watched, blow
     assert json.loads(out)["baseline"]["items"] == 90
     assert "worker_lost" in err
     assert not holds((out + err).encode())
+    assert leaking(watched.folder) == []
+
+
+def calling(request):
+    if "format" in request and "verdict" in json.dumps(request["format"]):
+        case, (yes, no) = json.loads(question(request)), request["format"]["properties"]["verdict"]["enum"]
+        return json.dumps({"verdict": yes if case.get("response", "any") else no})
+    said = reply(f"{PLANTED} {request['model']}")
+    said["message"]["tool_calls"] = [{"function": {"name": "find", "arguments": {PLANTED: PLANTED}}}]
+    return said
+
+
+def shapes(n):
+    text, call = f"{PLANTED} {n}", {"name": "find", "arguments": {"who": PLANTED}}
+    turns = [("system", PLANTED), ("user", text), ("assistant", PLANTED), ("user", f"and {text}")]
+    return {
+        "text": text,
+        "more": PLANTED,
+        "chat": [{"role": role, "content": content} for role, content in turns],
+        "tools": [{"name": "find", "description": PLANTED}],
+        "calls": [call],
+        "tags": [PLANTED, "ab"[n % 2]],
+        "fields": {"lines": [{PLANTED: text}]},
+    }
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
+def test_columns_chats_tools_schemas_scorers_and_judges_leave_no_text(installed_sandbox, watched):
+    files = {
+        "rows.jsonl": "".join(json.dumps(shapes(n)) + "\n" for n in range(10)),
+        "scorer.py": f"def score(reply, target, row):\n    print(reply, row)  # {PLANTED}\n    return 0.5\n",
+        "raises.py": "def score(reply, _, row):\n    return {row['more']: 1} if 'small' in reply else 1\n",
+        "rubric.yaml": f"named: It names {PLANTED}",
+    }
+    sets = {
+        "columns": "--input text --input more --target tags --source more",
+        "calls": "--input chat --tools tools --target calls",
+        "fields": "--input text --target fields",
+        "scored": "--input text --scorer scorer.py",
+        "ruled": "--input chat --rubric rubric.yaml",
+        "bare": "--input chat",
+        "leaky": "--input text --scorer raises.py",
+    }
+    for name, content in files.items():
+        (watched.folder / name).write_text(content)
+    for name, flags in sets.items():
+        watched.appliance("evalset", "import", "rows.jsonl", "--name", name, "--version", 1, *flags.split())
+    for name in files:
+        (watched.folder / name).unlink()
+    watched.ollama.script, rivals = calling, {"mode": "compare", "models": ["large"], "judge": "large"}
+    for names in (list(sets)[:5], ["bare"]):
+        found = watched.run("--approve", "test", benchmarks=[{"id": name} for name in names], **rivals)
+        watched.appliance("runs", "export", found["run_id"], "--out", f"{names[0]}.zip")
+    assert "bad_score" in watched.run("--approve", "test", benchmarks=[{"id": "leaky"}], code=1)["error"]
+    # A reader of the run sees class and field names, which are the planted string here.
+    (watched.folder / "terminal.log").unlink()
     assert leaking(watched.folder) == []

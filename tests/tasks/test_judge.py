@@ -6,7 +6,7 @@ from appliance.evalsets.item import Item
 from appliance.ollama.reply import Reply
 from appliance.schema.tally import Fault
 from appliance.tasks import task_for
-from appliance.tasks.judge import JudgeFailed
+from appliance.tasks.judging import JudgeFailed
 from support.grading import manifest_for
 
 CORRECT = Reply('{"verdict": "correct"}')

@@ -30,8 +30,7 @@ YES_NO = ("yes", "no")
 
 
 def given(reply, classes):
-    index = graded("label", reply, classes[0], classes=classes).classes[1]
-    return None if index is None else classes[index]
+    return next((classes[index] for index in graded("label", reply, classes[0], classes=classes).given), None)
 
 
 @pytest.mark.parametrize(
@@ -121,4 +120,4 @@ def test_every_constrained_reply_grades_as_its_label():
 
 def test_an_unanswered_item_still_counts_for_its_true_class():
     grade = task_for(manifest_for("label", classes=BANK)).zero(Item("", "top_up"))
-    assert (grade.scores, grade.answered, grade.classes) == ((0.0,), False, (3, None))
+    assert (grade.scores, grade.answered, grade.true, grade.given) == ((0.0,), False, (3,), ())

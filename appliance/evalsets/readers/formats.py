@@ -28,7 +28,7 @@ def _open(source: Source) -> Table:
     if not path.is_file():
         raise BadInput(f"{path} is a folder, pipe or device. Give one file: {_FORMATS}.")
     if not source.columns:
-        raise BadInput(f"{source.name} is not a .txt or .md file. Pass --input with its column of text.")
+        raise BadInput(f"{source.name} is not a {prose.KINDS} file. Pass --input with its column of text.")
     if size > MAX_BYTES:
         raise too_large(source)
     with path.open("rb") as stream:

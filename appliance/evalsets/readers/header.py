@@ -8,6 +8,9 @@ from appliance.evalsets.item import normalise
 from appliance.evalsets.readers.source import Source
 from appliance.schema.errors import BadInput
 
+PLACEHOLDER = "a placeholder"
+"""Stands for the flag of a column that only the prompt names."""
+
 _MAX_NAME = 40
 _MAX_LISTED = 30
 _SPACED = str.maketrans({"_": " ", "-": " ", "\ufeff": None, "\u200b": None})
@@ -18,6 +21,10 @@ _USUAL_NAMES = frozenset(
     "intent label labels message name options output problem prompt query question reference response "
     "segment sentence sentiment solution subject target test text ticket title topic type utterance".split()
 )
+
+
+class NoColumn(BadInput):
+    """A file lacks a wanted column."""
 
 
 @lru_cache(maxsize=1024)
@@ -63,11 +70,14 @@ def missing(source: Source, names: Sequence[str], trusted: bool) -> BadInput:
     free = [key for key in shown if key not in wanted]
     only_one_fits = len(free) == 1 and len(wanted - present.keys()) == 1
     close = free if only_one_fits else difflib.get_close_matches(folded(column.name), free, n=1)
-    if close:
+    if column.flag == PLACEHOLDER:
+        name = f"{{{column.name}}}"
+        message += f" The prompt names it as {name}. Correct that, or write {{{name}}} to send the braces."
+    elif close:
         name = shown[close[0]]
         message += f' Pass {column.flag} "{name}".' if " " in name else f" Pass {column.flag} {name}."
     else:
         message += f" Pass the column's name to {column.flag}."
     if not trusted and len(listed) < len(present):
         message += " If the file has no header, pass --no-header and number the columns from 1."
-    return BadInput(message)
+    return NoColumn(message)

@@ -67,6 +67,11 @@ def pick(source: Source, unit: str, records: _Records) -> Iterator[Row]:
 
 
 def _lookup(source: Source, record: Any, name: str) -> Any:
+    if isinstance(record, list):
+        index, dot, inner = name.partition(".")
+        if not (re.fullmatch(r"-?\d{1,6}", index) and -len(record) <= int(index) < len(record)):
+            return _ABSENT
+        return _lookup(source, record[int(index)], inner) if dot else record[int(index)]
     if not isinstance(record, dict):
         return _ABSENT
     if name in record:

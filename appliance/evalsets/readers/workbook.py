@@ -10,6 +10,7 @@ from itertools import islice
 from typing import Any
 
 import openpyxl
+from openpyxl.utils.datetime import from_excel
 from openpyxl.utils.escape import unescape
 
 from appliance.evalsets.readers import grid
@@ -20,6 +21,8 @@ from appliance.schema.errors import ApplianceError, BadInput
 _LAST_ROW = 2**20
 _MAX_CELLS = 10_000_000
 _PLAIN_FORMAT = re.compile(r"(0+)(?:\.(0+))?(%?)")
+_ASIAN_DATES = frozenset((*range(27, 37), *range(50, 59), *range(71, 82)))
+"""Built-in formats of Chinese, Japanese, Korean and Thai Excel. A file gives only their numbers."""
 
 
 class _Unreadable:
@@ -46,7 +49,10 @@ def _rows(source: Source) -> Iterator[Row]:
                 for cell in row.cells:
                     if isinstance(cell, _Unreadable):
                         raise BadInput(f"{source.name}, row {row.number}: {cell.fault}")
-                yield row
+                optional = {
+                    name: cell for name, cell in row.optional.items() if not isinstance(cell, _Unreadable)
+                }
+                yield row._replace(optional=optional)
     except (ApplianceError, MemoryError):
         raise
     except Exception:
@@ -129,6 +135,8 @@ def _shown(cell: Any) -> Any:
         return _Unreadable("a cell holds a formula's error. Mend the formula, or clear the cell.")
     if isinstance(value, str):
         return unescape(value) if "_x" in value else value
+    if type(value) in (int, float) and cell.style_array.numFmtId in _ASIAN_DATES:
+        return from_excel(value, cell.parent.parent.epoch)
     if type(value) in (int, float) and (style := _PLAIN_FORMAT.fullmatch(cell.number_format or "")):
         # 7 formatted as 000 is the label 007. Digits that the format hides are kept.
         number = (Decimal(f"{value:.15g}") * (100 if style[3] else 1)).normalize()

@@ -11,7 +11,8 @@ from appliance.papers.schema import Reference
 from appliance.papers.text import Joiner, squeezed
 
 _HEADING = re.compile(
-    r"(?:\d{1,2}|[ivx]{1,4})?(?:references?(?:andnotes|cited|list)?|notesandreferences"
+    r"(?:\d{1,2}|[ivx]{1,4})?(?:supplement(?:ary|al)|additional|appendix|methods)?"
+    r"(?:references?(?:andnotes|cited|list)?|notesandreferences"
     r"|bibliogra(?:phy|phie|f[ií]a)"
     r"|literature?(?:cited|verzeichnis)?|workscited|références|refer[eê]ncias)"
 )
@@ -19,7 +20,8 @@ _AFTER = re.compile(
     r"(?:[A-Z]\.? )?(?:Appendi(?:x|ces)|APPENDI(?:X|CES)|Supplementary (?:Material|Information))\b.{0,60}$"
     r"|(?:Affiliations?|Acknowledge?ments?|ACKNOWLEDGE?MENTS?|Figure [Ll]egends|Author [Cc]ontributions):?$"
 )
-_LABELS = (r"\[(\d{1,3})\](?![,.;]) ?", r"(\d{1,3})\.(?!\d) ?", r"\(?(\d{1,3})\) ?", r"(\d{1,3}) (?=\D)")
+_MOST_LISTS = 4
+_LABELS = (r"\[S?(\d{1,3})\](?![,.;]) ?", r"S?(\d{1,3})\.(?!\d) ?", r"\(?(\d{1,3})\) ?", r"(\d{1,3}) (?=\D)")
 _KEY = re.compile(r"\[[A-Z][^\]]{1,30}\] ?")
 _NAME_FIRST = re.compile(r"(?:[a-z]{2,3} )*[^\W\d_a-z][\w'’-]+,? [A-Z](?:[A-Z.,]|\b)|(?:[A-Z]\. ?)+[A-Z]\w")
 
@@ -27,18 +29,47 @@ _Entries = list[list[Line]]
 
 
 def bibliography(lines: Sequence[Line], join: Joiner) -> tuple[list[Reference], list[Line]]:
-    """The references, and the lines that are left."""
-    headings = [index for index, line in enumerate(lines) if _HEADING.fullmatch(squeezed(line.text))]
+    """The references, and the lines that are left. A supplement may have a list of its own."""
+    found: list[tuple[Reference, list[Line]]] = []
+    rest = list(lines)
+    for _ in range(_MOST_LISTS):
+        if not (longest := _longest_list(rest, join, further=bool(found))):
+            break
+        found += longest
+        taken = {id(line) for _, entry in longest for line in entry}
+        rest = [line for line in rest if id(line) not in taken]
+    place = {id(line): index for index, line in enumerate(lines)}
+    references = {
+        squeezed(one.raw): one for one, entry in sorted(found, key=lambda pair: place[id(pair[1][0])])
+    }
+    return list(references.values()), [line for line in rest if not (found and _is_heading(line))]
+
+
+def _is_heading(line: Line) -> bool:
+    return _HEADING.fullmatch(squeezed(line.text)) is not None
+
+
+def _longest_list(lines: Sequence[Line], join: Joiner, further: bool) -> list[tuple[Reference, list[Line]]]:
+    """A `further` list must look more like one, since running text follows the heading of the first by then."""
+    headings = [index + 1 for index, line in enumerate(lines) if _is_heading(line)]
     # Some journals print no heading.
-    firsts = [index for index, line in enumerate(lines) if re.match(r"(?:\[1\]|1\.?) ?[^\W\d]", line.text)]
-    for starts, least in (([index + 1 for index in headings[-20:]], 1), (firsts[-20:], 3)):
-        lists = [_list(lines[start:], join) for start in starts]
-        best = max(lists, key=lambda found: sum(bool(one.year) for one, _ in found), default=[])
-        dated = sum(bool(reference.year) for reference, _ in best)
-        if dated >= max(least, len(best) / 3):
-            taken = {id(line) for _, entry in best for line in entry} | {id(lines[i]) for i in headings}
-            return [reference for reference, _ in best], [line for line in lines if id(line) not in taken]
-    return [], list(lines)
+    firsts = [
+        index for index, line in enumerate(lines) if re.match(r"(?:\[S?1\]|S?1\.?) ?[^\W\d]", line.text)
+    ]
+
+    def dated(entries: list[tuple[Reference, list[Line]]]) -> int:
+        return sum(bool(one.year and (one.authors or not further)) for one, _ in entries)
+
+    for starts, least in ((headings[-20:], 1 + further), (firsts[-20:], 3)):
+        ends = [next((end - 1 for end in headings if end > start), None) for start in starts]
+        best = max(
+            (_list(lines[start:end], join) for start, end in zip(starts, ends, strict=True)),
+            key=dated,
+            default=[],
+        )
+        if dated(best) >= max(least, len(best) * (2 / 3 if further else 1 / 3)):
+            return best
+    return []
 
 
 def _list(after: Sequence[Line], join: Joiner) -> list[tuple[Reference, list[Line]]]:
@@ -77,7 +108,8 @@ def _ends_list(above: Line, line: Line, style: Line) -> bool:
 def _numbered(lines: Sequence[Line], label: re.Pattern[str]) -> _Entries:
     """A label counts only in its turn, so a line that starts with a page number starts nothing."""
     starts: list[int] = []
-    number = 0
+    # A supplement's list may count on from the paper's.
+    number = int(first[1]) - 1 if lines and (first := label.match(lines[0].text)) else 0
     for index, line in enumerate(lines):
         if index - (starts[-1] if starts else 0) > (60 if starts else 3):
             break

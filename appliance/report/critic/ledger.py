@@ -8,7 +8,7 @@ from appliance.report.critic.numerals import Numeral, numerals
 from appliance.schema.results import Results
 from appliance.schema.verdict import wilson
 
-_SCOPES = {"In detail": {"classes", "segments", "fields"}, "The search": {"tree"}}
+_SCOPES = {"In detail": {"classes", "segments", "fields", "confusions"}, "The search": {"tree"}}
 _LEVEL, _CHANCE = 0.95, 0.5
 
 
@@ -64,6 +64,7 @@ def _derived(results: Results, section: str) -> Iterator[float]:
     """Sums, shares, and counts of some of a list's members."""
     cards = [card for card in (results.baseline, results.best) if card]
     yield from (sum(card.errors.values()) for card in cards)
+    yield from (sum(row.errors.values()) for row in results.table)
     lists = [len(results.exam.parts), len(results.replication.repeats) if results.replication else 0]
     lists += [len(results.open_rivals), len(results.comparison.losses) if results.comparison else 0]
     if results.replication:

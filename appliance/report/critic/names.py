@@ -8,12 +8,16 @@ from appliance.schema.results import Results
 
 _QUOTED = {"name", "id", "model", "benchmark", "changes", "change", "mutation", "note", "ended"}
 _QUOTED |= {"notices", "method", "run_id", "of", "approver", "what", "role", "refused"}
-_ROWS = {"classes", "segments", "fields"}
+_QUOTED |= {"true", "given", "judge"}
+_ROWS = {"classes", "segments", "fields", "confusions"}
 
 
 class Names:
     def __init__(self, results: Results) -> None:
         found = set(_strings(results.model_dump(exclude={"review": {"written", "passages", "objections"}})))
+        found |= {
+            (metric, False) for part in results.exam.parts for metric in part.metrics if not metric.isalpha()
+        }
         self._whole = {text for text, _ in found}
         inside = sorted(
             {text for text, row in found if text and not row}, key=lambda text: (-len(text), text)

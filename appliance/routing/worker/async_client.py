@@ -10,7 +10,7 @@ import aiohttp
 from appliance.ollama.client import Allowance
 from appliance.ollama.reply import Reply
 from appliance.ollama.tokens import authorization
-from appliance.ollama.wire import Looping, TooLong, content_of, faulted, finished, reply_of
+from appliance.ollama.wire import Faulted, TooLong, content_of, faulted, finished, reply_of
 from appliance.routing.schema.trial import Timing
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import CHARACTERS_PER_TOKEN, Pin
@@ -51,7 +51,7 @@ class AsyncClient:
                     answer = content_of("chat", response.status, await response.read())
             reply = reply_of(answer, body, stop)
             return reply, _timing(answer, time.monotonic() - began, reply.tokens)
-        except (TooLong, Looping) as error:
+        except Faulted as error:
             reply = faulted(error.fault, body)
             return reply, Timing(time.monotonic() - began, 0, 0, reply.tokens)
         except (KeyError, TypeError, ValueError):

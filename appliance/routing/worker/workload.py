@@ -19,13 +19,14 @@ from appliance.schema.errors import ApplianceError
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import Job, Pin
 from appliance.schema.reasoning import TURNS, Expertise, Strategy, Topology
-from appliance.tasks.judge import JudgeFailed
-from appliance.worker.answering import job_task
+from appliance.tasks import task_for
+from appliance.tasks.judging import JudgeFailed
+from appliance.worker.judging import judge_of
+from appliance.worker.prompting import Asked
 from appliance.worker.reasoning import Deliberation
 from appliance.worker.request import RequestBuilder
 from appliance.worker.retrieval import Corpora
 from appliance.worker.rooms import Rooms
-from appliance.worker.template import experiment
 from appliance.worker.transfer import BundleCache
 from appliance.worker.worker import place_of
 
@@ -58,7 +59,9 @@ class Workload:
         self._job, self._metric, self._grant = next(iter(jobs.values())), metric, grant
         self._bundles, self._clients = BundleCache(), ExitStack()
         self._learnt = Rooms()
-        self._task = job_task(self._job, self._judge_client, self._learnt)
+        self._task = task_for(
+            self._job.bundle.manifest, judge_of(self._job, self._judge_client, self._learnt)
+        )
         self._examples = Corpora(self._bundles).examples(self._job)
         self.pins = {model: job.model for (model, _), job in jobs.items()}
         self.builders = {move: RequestBuilder(job, self._task) for move, job in jobs.items()}
@@ -68,11 +71,8 @@ class Workload:
         """A timed request is never asked again, so it gets all its room at once."""
         room = self._learnt.of(job, job.model, builder.decoding, apart=builder.first_tokens_only)
         room.expect(builder.usual_tokens).widen(max_tokens=0 if builder.first_tokens_only else CEILING)
-        request = job.candidate.merged().prompt.texts(job.bundle.manifest)
-        examples = [(row.input, row.target) for row in self._examples]
-        frame = experiment.build_messages(request | {"input": "", "examples": examples, "passages": []})
-        longest = self._learnt.longest(self._bundles.open(job.bundle))
-        room.fit(prompt_tokens(builder.messages(frame), job.model) + longest, max(map(len, TURNS.values())))
+        frame = builder.tokens(builder.asked(Item(""), self._examples))
+        room.fit(frame + self._learnt.longest(self._bundles.open(job.bundle)), max(map(len, TURNS.values())))
         return room
 
     def items(self, blocks: Sequence[int]) -> list[Item]:
@@ -84,9 +84,11 @@ class Workload:
 
     def begin(self, item: Item, topology: Topology, role: Expertise, earlier: Messages = ()) -> "Attempt":
         """`earlier` is a conversation that went before the item."""
-        request, schema = next(iter(self.builders.values())).fields(item, self._examples)
-        *start, last = experiment.build_messages(request)
-        return Attempt(self, item, Deliberation(topology, role, [*start, *earlier, last], schema))
+        asked = next(iter(self.builders.values())).asked(item, self._examples)
+        *start, last = asked.messages()
+        return Attempt(
+            self, item, asked, Deliberation(topology, role, [*start, *earlier, last], asked.schema)
+        )
 
     def graded(self, item: Item, reply: Reply) -> tuple[float, bool]:
         """The score, and whether the reply held an answer."""
@@ -122,8 +124,8 @@ def _with_texts(job: Job, grant: Callable[[], str]) -> Job:
 class Attempt:
     """One answer in the making."""
 
-    def __init__(self, workload: Workload, item: Item, deliberation: Deliberation) -> None:
-        self._workload, self._item, self.deliberation = workload, item, deliberation
+    def __init__(self, workload: Workload, item: Item, asked: Asked, deliberation: Deliberation) -> None:
+        self._workload, self._item, self._asked, self.deliberation = workload, item, asked, deliberation
         self.reply = Reply()
 
     def body(self, move: Move) -> dict[str, Any]:
@@ -136,9 +138,9 @@ class Attempt:
         built, schema = self.deliberation.ask(
             move[1], room.for_prompt(growing=False), thinks(builder.decoding, model)
         )
-        room.fit(prompt_tokens(builder.messages(built), model))
+        room.fit(prompt_tokens(builder.messages(self._asked, built), model))
         return builder.request(
-            self._item, built, schema, self.deliberation.turn, room.sized(builder.decoding)
+            self._item, self._asked, built, schema, self.deliberation.turn, room.sized(builder.decoding)
         )
 
     def hear(self, move: Move, reply: Reply) -> None:

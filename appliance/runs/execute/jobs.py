@@ -2,8 +2,8 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import metadata, resources
 
@@ -11,19 +11,21 @@ from appliance import __version__
 from appliance.evalsets import catalog, keys, names
 from appliance.governance.grants import GRANT_SECONDS, grant
 from appliance.ollama.settings import thinks
+from appliance.runs.plan.budget import control_requests, per_item
 from appliance.schema.base import digest
 from appliance.schema.candidate import Candidate, Decoding
-from appliance.schema.job import Bundle, Job, Output, Pin
+from appliance.schema.exam import Part
+from appliance.schema.job import Bundle, Job, Output, Pin, Rival
 from appliance.schema.manifest import Manifest
 from appliance.schema.plan import Plan
 from appliance.store.objects import dataset_key, rows_key, snippets_key
 from appliance.store.store import Store
 from appliance.tasks import VERSION as GRADERS
-from appliance.tasks import task_named
-from appliance.worker.request import decoding_for, usual_tokens
+from appliance.worker.request import decoding_for, samples, usual_tokens
 
 _JOB_TOKENS = 8192
 """A job is at most about this many reply tokens, so that a kill or a slow endpoint costs little."""
+_SEVERAL_MODELS, _MOST_ITEMS = 6, 200
 
 
 @dataclass(frozen=True)
@@ -36,6 +38,8 @@ class Series:
     perturbed: bool
     repeat: int = 0
     """In a replication, which one. Its tallies serve no other repeat and no other run."""
+    controls: bool = False
+    """Whether it only tries the judge."""
 
     @property
     def manifest(self) -> Manifest:
@@ -53,17 +57,35 @@ class Series:
     @cached_property
     def key(self) -> str:
         """The hash of all that determines a block's tally and the files that go with it."""
+        if self.controls:
+            return digest(
+                [
+                    "controls",
+                    self._judge_key,
+                    self.manifest.identity,
+                    GRADERS,
+                    self.plan.fresh and self.run_id,
+                ]
+            )
+        return digest([one._own_key for one in (self, *self._rivals)]) if self._rivals else self._own_key
+
+    @property
+    def _judge_key(self) -> object:
+        judge, pin = self.plan.judge, self._pins[2]
+        return judge and pin and (judge.decoding, judge.system, pin.digest, pin.ollama_version)
+
+    @property
+    def _own_key(self) -> str:
         manifests = (self.manifest, *self._corpora, *self._unseen)
         # A digest answers alike on every endpoint, but not equally fast.
         immaterial = None if self.plan.timed else {"model": {"endpoint"}}
         sent = self.candidate.merged().model_copy(update={"decoding": self.decoding})
-        judge = self.plan.judge if self._pins[2] else None
         return digest(
             {
                 "candidate": sent.model_dump(mode="json", exclude=immaterial),
-                "judge": judge and (judge.decoding, judge.system),
+                "judge": self._judge_key,
                 "to_the_end": self.plan.weighs_length,
-                "models": [pin and (pin.digest, pin.ollama_version) for pin in self._pins],
+                "models": [pin and (pin.digest, pin.ollama_version) for pin in self._pins[:2]],
                 "bundles": [manifest.identity for manifest in manifests],
                 "variant": (self.seed, self.perturbed),
                 "raw": self._raw,
@@ -82,15 +104,31 @@ class Series:
 
     def cut(self, blocks: Sequence[int], items: int) -> Iterator[tuple[int, ...]]:
         """Runs of blocks with about so many items, or fewer where replies may be long."""
+        if self.controls:
+            yield tuple(blocks)
+            return
         usual = (
             _JOB_TOKENS if thinks(self.decoding, self.model) else usual_tokens(self.candidate, self.manifest)
         )
         reply = self.decoding.max_tokens or usual
         items = min(items, max(_JOB_TOKENS // (reply * self.candidate.turns), 5))
+        if self._rivals or self._pins[2]:
+            # Such a job loads several models in turn, which only many items are worth.
+            items = min(_SEVERAL_MODELS * _JOB_TOKENS // (reply * self.candidate.turns), _MOST_ITEMS)
+            items = min(items, -(-len(blocks) * self.manifest.blocks.size // len(self.endpoints)))
         items = max(items, 2 * self.plan.spec.resources.requests_in_flight)
         step = max(1, items // self.manifest.blocks.size)
         for start in range(0, len(blocks), step):
             yield tuple(blocks[start : start + step])
+
+    def requests(self, blocks: Iterable[int]) -> int:
+        if self.controls:
+            return control_requests(self.plan, self._part) * bool(list(blocks))
+        return sum(map(self._part.blocks.rows, blocks)) * per_item(self.plan, self._part, self.candidate)
+
+    @property
+    def answers_per_item(self) -> int:
+        return 1 + len(self._rivals) + self._again
 
     def job(self, store: Store, blocks: tuple[int, ...], endpoint: str, allowance: int | None) -> Job:
         def bundle(manifest: Manifest) -> Bundle:
@@ -114,14 +152,21 @@ class Series:
             seed=self.seed,
             perturbed=self.perturbed,
             endpoint=endpoint,
-            grant=grant(store, (pin.name for pin in self._pins if pin)),
+            grant=grant(store, (pin.name for one in (self, *self._rivals) for pin in one._pins if pin)),
             model=model,
             embedder=embedder,
             judge=judge,
             judge_ref=self.plan.judge,
+            rivals=tuple(
+                Rival(candidate=s.candidate, model=s.model, embedder=s._pins[1]) for s in self._rivals
+            ),
+            again=self._again,
+            controls=self.controls,
             corpora={corpus.name: bundle(corpus) for corpus in self._corpora},
             unseen=tuple(map(bundle, self._unseen)),
-            patch=self.plan.patch.files if self.plan.patch and self.candidate.patch else None,
+            patch=self.plan.patch.files
+            if self.plan.patch and any(one.patch for one in self._candidates)
+            else None,
             uploads=uploads,
             raw_outputs=self._raw,
             to_the_end=self.plan.weighs_length,
@@ -131,15 +176,32 @@ class Series:
         )
 
     @property
+    def _part(self) -> Part:
+        return next(part for part in self.plan.exam.parts if part.id == self.benchmark)
+
+    @property
+    def _rivals(self) -> list["Series"]:
+        together = self.plan.together and self.candidate == self.plan.baseline and not self.controls
+        return [replace(self, candidate=rival) for rival in self.plan.challengers if together]
+
+    @property
+    def _candidates(self) -> list[Candidate]:
+        return [one.candidate for one in (self, *self._rivals)]
+
+    @property
+    def _again(self) -> bool:
+        return not self.manifest.labelled and samples(self.candidate, self.model)
+
+    @property
     def _pins(self) -> list[Pin | None]:
         retrieval = self.candidate.retrieval
-        judge = self.plan.judge if task_named(self.manifest.task).needs_judge else None
+        judge = self.plan.judge if self._part.judged else None
         models = (self.candidate.model, self.plan.embedder(retrieval) if retrieval else None, judge)
         return [self.plan.pins[model.uri] if model else None for model in models]
 
     @property
     def _corpora(self) -> list[Manifest]:
-        names = {use.corpus for use in (self.candidate.retrieval, self.candidate.examples) if use}
+        names = {use.corpus for one in self._candidates for use in (one.retrieval, one.examples) if use}
         return [self.plan.corpora[name] for name in sorted(names)]
 
     @property

@@ -16,13 +16,14 @@ from appliance.governance import keys
 from appliance.governance.attestations import countersigned, vouched
 from appliance.runs.execute.jobs import Series
 from appliance.runs.execute.journal import Journal
-from appliance.runs.plan.budget import workers_for
+from appliance.runs.plan.budget import control_blocks, workers_for
 from appliance.schema.base import digest
 from appliance.schema.candidate import Candidate
 from appliance.schema.errors import ApplianceError
+from appliance.schema.failure import Failure
 from appliance.schema.job import Job
 from appliance.schema.run import Run
-from appliance.schema.tally import Cell, Incident, Readings, Tally, tally_digest
+from appliance.schema.tally import Cell, Incident, Readings, Tally, of_rival, tally_digest
 from appliance.search.lab import OutOfTime, Rejected
 from appliance.store import read_rows, tally_rows
 from appliance.store.store import Store
@@ -38,9 +39,10 @@ class Measurer:
     ) -> None:
         self._store, self._dispatcher, self._run, self._journal = store, dispatcher, run, journal
         self._plan, self._repeat = run.plan, repeat
-        self._parts = {part.id: part for part in run.plan.exam.parts}
         self._held: dict[str, dict[int, Stored]] = defaultdict(dict)
         self._signing_key = keys.signing_key(store)
+        self.met: dict[Candidate, dict[Cell, Tally]] = defaultdict(dict)
+        """All that each candidate was measured on."""
         self.cache_hits = 0
         self.ran_out_of_time = False
 
@@ -62,9 +64,25 @@ class Measurer:
             for candidate, ask in asks.items()
             if candidate not in rejected
         }
+        for index, rival in enumerate(self._plan.challengers if self._plan.together else ()):
+            if rival in measured:
+                measured[rival] = dict(of_rival(measured[rival], index))
+        for candidate, readings in measured.items():
+            self.met[candidate] |= readings
         return {
             one: rejected.get(one) or self._unconstrained(one, measured[one]) or measured[one] for one in asks
         }
+
+    def try_judge(self) -> None:
+        """Raises unless the judge gets its controls right. One that has done so is not asked again."""
+        for part in self._plan.exam.parts:
+            if blocks := control_blocks(self._plan, part):
+                self._journal.enter("trying the judge")
+                series = Series(
+                    self._plan, self._run.id, self._plan.baseline, part.id, 0, False, controls=True
+                )
+                if self._missing(series, blocks):
+                    self._run_all([(series, blocks)], 0)
 
     def _unconstrained(self, candidate: Candidate, readings: Readings) -> Rejected | None:
         """A search must not credit a constraint that the server ignored."""
@@ -89,12 +107,9 @@ class Measurer:
         grouped: dict[tuple[str, int, bool], list[int]] = defaultdict(list)
         for cell in cells:
             grouped[cell.benchmark, cell.seed, cell.perturbed].append(cell.block)
+        host = self._plan.baseline if self._plan.together else candidate
         for variant, blocks in grouped.items():
-            yield Series(self._plan, self._run.id, candidate, *variant, self._repeat), sorted(set(blocks))
-
-    def _cost(self, series: Series, blocks: Iterable[int]) -> int:
-        part = self._parts[series.benchmark]
-        return sum(map(part.blocks.rows, blocks)) * part.requests_per_item(series.candidate.turns)
+            yield Series(self._plan, self._run.id, host, *variant, self._repeat), sorted(set(blocks))
 
     def _missing(self, series: Series, blocks: Sequence[int]) -> list[int]:
         held = self._held[series.key]
@@ -104,10 +119,8 @@ class Measurer:
                 found = {block: one for block, one in found.items() if one.run_id == self._run.id}
             found = self._as_signed(series, found)
             held |= found
-            self._journal.done += self._cost(series, found)
-            self.cache_hits += self._cost(
-                series, (b for b, one in found.items() if one.run_id != self._run.id)
-            )
+            self._journal.done += series.requests(found)
+            self.cache_hits += series.requests((b for b, one in found.items() if one.run_id != self._run.id))
         return [block for block in unknown if block not in held]
 
     def _note_reads(self, cells: Iterable[Cell]) -> None:
@@ -170,7 +183,8 @@ class Measurer:
     def _under_way(self, lane: Lane, pending: Mapping[Work, Series]) -> int:
         return sum(
             min(
-                items * self._parts[series.benchmark].requests_per_item(series.candidate.turns), work.requests
+                items * series.requests([0]) // (series.manifest.blocks.rows(0) * series.answers_per_item),
+                work.requests,
             )
             for work, items in lane.answered.copy().items()
             if (series := pending.get(work))
@@ -184,7 +198,7 @@ class Measurer:
 
     def _work(self, missing: Sequence[tuple[Series, list[int]]]) -> Iterator[tuple[Work, Series]]:
         workers = workers_for(self._plan)
-        share = sum(self._cost(*one) for one in missing) // (_JOBS_PER_ENDPOINT * workers)
+        share = sum(series.requests(blocks) for series, blocks in missing) // (_JOBS_PER_ENDPOINT * workers)
         size = min(max(share, 20 if workers == 1 else 5), 100)
         # Sorted, so that candidates with the same model and system text follow each other.
         for series, blocks in sorted(missing, key=lambda one: _start_of_prompt(one[0])):
@@ -195,7 +209,7 @@ class Measurer:
             )
             for run_of_blocks in series.cut(blocks, size):
                 mint = partial(series.job, self._store, run_of_blocks)
-                yield Work(prefix, model, series.endpoints, self._cost(series, run_of_blocks), mint), series
+                yield Work(prefix, model, series.endpoints, series.requests(run_of_blocks), mint), series
 
     def _next(self, lane: Lane) -> Outcome | None:
         while lane.messages:
@@ -228,7 +242,7 @@ class Measurer:
         job, result, tallies = outcome.job, outcome.signed.result, _tallies(outcome)
         self._held[series.key] |= {b: Stored(tally, self._run.id, job.id) for b, tally in tallies.items()}
         self._journal.sent(result.requests)
-        self._journal.done += self._cost(series, tallies)
+        self._journal.done += series.requests(tallies)
         if result.left_out:
             self._journal.notice(f"{result.left_out:,} corpus rows match evaluation items and were left out.")
 
@@ -239,7 +253,8 @@ class Measurer:
         assert isinstance(outcome.job, Job)
         place = outcome.signed and outcome.signed.result.place
         code = f"{outcome.failure} at {place}" if place else outcome.failure
-        what = f"{outcome.job.model.name} on {outcome.job.endpoint} ({code})"
+        of_the_judge = outcome.failure in (Failure.JUDGE_FAILED, Failure.JUDGE_UNSOUND) and outcome.job.judge
+        what = f"{(of_the_judge or outcome.job.model).name} on {outcome.job.endpoint} ({code})"
         if outcome.retrying:
             self._journal.warn(f"A job for {what} failed, and will be tried again.")
             return None

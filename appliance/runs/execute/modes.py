@@ -1,6 +1,8 @@
-"""The three modes. Each measures what it needs, and returns what it found."""
+"""The modes. Each measures what it needs, and returns what it found."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import partial
 from typing import Literal
 
 from appliance.runs.execute.journal import Journal
@@ -13,11 +15,11 @@ from appliance.schema.errors import ApplianceError
 from appliance.schema.exam import Exam
 from appliance.schema.replication import Replication
 from appliance.schema.run import Run
-from appliance.schema.tally import Readings
+from appliance.schema.tally import Cell, Readings
 from appliance.schema.tree import Tree
 from appliance.schema.verdict import OpenRival
 from appliance.search.lab import OutOfTime, Rejected
-from appliance.search.outcome import Outcome, conclude
+from appliance.search.outcome import Outcome, conclude, strongest
 from appliance.store.store import Store
 
 
@@ -27,6 +29,8 @@ class Measured:
     """The plan's, with the number of this try."""
     baseline: Readings
     best: tuple[Candidate, Readings] | None = None
+    rivals: Mapping[Candidate, Readings] = field(default_factory=dict)
+    """All of a comparison's entries but the baseline, or a search's named models on what they met."""
     scored_on: Literal["all", "sealed", "search"] = "all"
     outcome: Outcome
     runner_up: bool = False
@@ -37,37 +41,41 @@ class Measured:
 
 def find(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Measured:
     try:
-        found = (_searched if run.plan.space else _linear)(store, run, measurer, journal)
+        measurer.try_judge()
+        return (_searched if run.plan.space else _linear)(store, run, measurer, journal)
     except OutOfTime:
         raise ApplianceError(
             "resources.time_budget_minutes ran out before there was a result. "
             "Raise it and run the spec again: the tallies so far are kept."
         ) from None
-    if not (found.outcome.comparison and found.best):
-        return found
-    (challenger, readings), plan = found.best, run.plan
-    if (number := try_number(store, run.id, plan, challenger, readings)) == 1:
-        return found
-    exam = plan.exam.model_copy(update={"try_number": number})
-    outcome = conclude(exam, plan.spec.mode, found.baseline, readings, runner_up=found.runner_up)
-    return replace(found, exam=exam, outcome=outcome)
 
 
 def _linear(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Measured:
     plan, cells = run.plan, open_cells(run.plan.exam)
+    stages = {plan.baseline: "all entries" if plan.together else "baseline"}
+    stages |= {plan.change: "change"} if plan.change else dict(plan.rivals)
 
-    def readings(stage: str, candidate: Candidate) -> Readings:
-        journal.enter(stage)
+    def readings(candidate: Candidate) -> Readings:
+        journal.enter(stages[candidate])
         measured = measurer.measure({candidate: cells})[candidate]
         assert not isinstance(measured, Rejected)
         return measured
 
-    baseline = readings("baseline", plan.baseline)
-    if plan.change is None:
+    baseline, rivals = readings(plan.baseline), {one: readings(one) for one in plan.challengers}
+    if not rivals:
         return Measured(exam=plan.exam, baseline=baseline, outcome=conclude(plan.exam, "eval", baseline))
-    changed = readings("change", plan.change)
-    outcome = conclude(plan.exam, "v1", baseline, changed)
-    return Measured(exam=plan.exam, baseline=baseline, best=(plan.change, changed), outcome=outcome)
+    best, outcome = strongest(plan.exam, plan.spec.mode, baseline, list(rivals.values()))
+    exam = _numbered(store, run, plan.challengers, cells) if outcome.comparison else plan.exam
+    if exam.try_number > 1:
+        best, outcome = strongest(exam, plan.spec.mode, baseline, list(rivals.values()))
+    return Measured(
+        exam=exam, baseline=baseline, best=list(rivals.items())[best], rivals=rivals, outcome=outcome
+    )
+
+
+def _numbered(store: Store, run: Run, challengers: Sequence[Candidate], cells: Iterable[Cell]) -> Exam:
+    number = try_number(store, run.id, run.plan, challengers, cells)
+    return run.plan.exam.model_copy(update={"try_number": number})
 
 
 def _searched(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Measured:
@@ -89,19 +97,18 @@ def _searched(store: Store, run: Run, measurer: Measurer, journal: Journal) -> M
         journal.notice("The finalist could not be confirmed within the budget, so there is no verdict.")
     before = _counted(exam, found.baseline_readings)
     after = found.finalist_readings and _counted(exam, found.finalist_readings)
-    outcome = conclude(
-        exam,
-        "v2",
-        before,
-        after,
-        compared=compared,
-        runner_up=found.runner_up,
-        open_rivals=bool(found.open_rivals),
+    concluded = partial(
+        conclude, compared=compared, runner_up=found.runner_up, open_rivals=bool(found.open_rivals)
     )
+    if (outcome := concluded(exam, "v2", before, after)).comparison and found.finalist and after:
+        exam = _numbered(store, run, [found.finalist], after)
+        outcome = concluded(exam, "v2", before, after) if exam.try_number > 1 else outcome
+    named = (rival for rival in run.plan.entrants[1:] if measurer.met.get(rival))
     return Measured(
         exam=exam,
         baseline=before,
         best=(found.finalist, after) if found.finalist and after else None,
+        rivals={rival: _counted(exam, measurer.met[rival]) for rival in named},
         scored_on="sealed" if compared else "search",
         outcome=outcome,
         runner_up=found.runner_up,

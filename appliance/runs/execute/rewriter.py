@@ -13,7 +13,7 @@ _AIMS = (
     "Add advice on how to decide hard cases.",
 )
 _SCHEMA = {"type": "object", "properties": {"prompt": {"type": "string"}}, "required": ["prompt"]}
-_PLACEHOLDER = re.compile(r"\{(?:labels|context|input)\}")
+_PLACEHOLDER = re.compile(r"\{[\w .-]{1,100}\}")
 
 
 def request(prompt: str, attempt: int) -> Question:

@@ -1,14 +1,17 @@
 """How many requests a plan needs, and how a cap is shared out."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from math import ceil
 
 from appliance.runs.plan.exams import open_cells
-from appliance.schema.candidate import Retrieval
+from appliance.schema.candidate import Candidate, Retrieval
 from appliance.schema.errors import BadInput
-from appliance.schema.job import CHARACTERS_PER_TOKEN, EMBED_BATCH
+from appliance.schema.exam import Part
+from appliance.schema.job import CHARACTERS_PER_TOKEN, CONTROLS, EMBED_BATCH
 from appliance.schema.plan import MOST_RETRIEVALS, Plan
+from appliance.schema.tally import Cell
 from appliance.search.lab import Problem
+from appliance.worker.request import samples
 
 _MOST_REWRITES = 6
 _MOST_RETRIES = 200
@@ -21,11 +24,9 @@ def budgeted(plan: Plan) -> Plan:
         return plan
     cap = plan.spec.resources.max_requests
     calls = sum(agent.calls for agent in plan.agents.values()) + MOST_RETRIEVALS * ("planner" in plan.agents)
+    calls += sum(control_requests(plan, part) for part in plan.exam.parts)
     if plan.space is None:
-        arms = [plan.baseline, *([plan.change] if plan.change else [])]
-        retrievals = [arm.retrieval for arm in arms if arm.retrieval]
-        cells = open_cells(plan.exam)
-        needed = sum(plan.exam.cost(cells, arm.turns) for arm in arms) + _embedding(plan, retrievals) + calls
+        needed = one_pass(plan, open_cells(plan.exam)) + _embedding(plan, plan.retrievals) + calls
         _check(cap, needed, "Raise it, or give the benchmarks a limit.")
         return plan.model_copy(update={"requests": needed})
 
@@ -34,7 +35,9 @@ def budgeted(plan: Plan) -> Plan:
     space, retrievals = plan.space, []
     if space.retrieval:
         sizes = space.chunk_sizes or (space.retrieval.chunk_size,)
-        retrievals = [space.retrieval.model_copy(update={"chunk_size": size}) for size in sizes]
+        retrievals = [
+            one.model_copy(update={"chunk_size": size}) for one in plan.retrievals for size in sizes
+        ]
     rewrites = min(_MOST_REWRITES, 1 + (cap or 10**6) // 300) if space.rewriter else 0
     beside = _embedding(plan, retrievals) + rewrites + calls
     if cap is None:
@@ -45,6 +48,35 @@ def budgeted(plan: Plan) -> Plan:
         requests = max(least, cap - beside - min(cap // 25, _MOST_RETRIES))
     space = space.model_copy(update={"requests": requests, "max_rewrites": rewrites})
     return plan.model_copy(update={"space": space, "requests": requests + beside})
+
+
+def per_item(plan: Plan, part: Part, candidate: Candidate) -> int:
+    """The requests for one item of a job of this candidate's."""
+    if not plan.together:
+        return part.requests_per_item(candidate.turns)
+    rivals = sum(part.requests_per_item(rival.turns) for rival in plan.challengers)
+    if plan.labelled:
+        return rivals + part.requests_per_item(candidate.turns)
+    return rivals + candidate.turns * (1 + samples(candidate, plan.pins[candidate.model.uri]))
+
+
+def one_pass(plan: Plan, cells: Iterable[Cell]) -> int:
+    """The requests for the baseline and each challenger to answer these cells."""
+    arms = (plan.baseline,) if plan.together else (plan.baseline, *plan.challengers)
+    parts = {part.id: (part, sum(per_item(plan, part, arm) for arm in arms)) for part in plan.exam.parts}
+    return sum(
+        part.blocks.rows(cell.block) * each for cell in cells for part, each in [parts[cell.benchmark]]
+    )
+
+
+def control_blocks(plan: Plan, part: Part) -> list[int]:
+    """Those on which the judge is tried first."""
+    count = min(ceil(CONTROLS / part.blocks.size), part.front)
+    return list(range(count)) if part.judged and plan.labelled else []
+
+
+def control_requests(plan: Plan, part: Part) -> int:
+    return 3 * part.rulings * min(sum(map(part.blocks.rows, control_blocks(plan, part))), CONTROLS)
 
 
 def problem(plan: Plan) -> Problem:

@@ -1,9 +1,13 @@
 """The configurations that a spec names or implies: the baseline, v1's change and v2's space."""
 
-from collections.abc import Mapping
+from collections import Counter
+from collections.abc import Iterable, Mapping
+from itertools import product
 
 from appliance.evalsets import catalog
+from appliance.languages.phrasebook import covered
 from appliance.ollama.server import local_endpoint
+from appliance.schema import placeholders
 from appliance.schema.candidate import Candidate, Examples, ModelRef, Retrieval
 from appliance.schema.documents import validate
 from appliance.schema.errors import BadInput
@@ -11,7 +15,8 @@ from appliance.schema.manifest import Manifest
 from appliance.schema.patch import Patch
 from appliance.schema.plan import Space
 from appliance.schema.reasoning import TURNS, Reasoning, spelled_out
-from appliance.schema.spec import Spec
+from appliance.schema.spec import Spec, Variant
+from appliance.search.changes import label
 from appliance.search.expanders import asked_for, usable
 from appliance.store.store import Store
 from appliance.tasks import task_named
@@ -36,10 +41,17 @@ class Resolver:
     def model(self, model: ModelRef) -> ModelRef:
         return model.model_copy(update={"endpoint": model.endpoint or self._endpoint})
 
-    def baseline(self) -> Candidate:
+    def baseline(self, evalsets: Mapping[str, Manifest]) -> Candidate:
         spec = self._spec
         patch_is_the_change = spec.mode == "v1" and spec.change is None
         parts = {part: getattr(spec, part) for part in Candidate.model_fields.keys() - {"patch"}}
+        for one in evalsets.values() if "constrained" not in spec.decoding.model_fields_set else ():
+            if not covered(one.language) and task_named(one.task).constrainable():
+                parts["decoding"] = spec.decoding.model_copy(update={"constrained": True})
+                self._notices.append(
+                    f"The graders know no phrases in the language of {one.name} ({one.language}), so output "
+                    "is constrained. Set decoding.constrained: false to go without."
+                )
         return self._resolved(Candidate(**parts, patch=None if patch_is_the_change else self._patch))
 
     def change(self, baseline: Candidate, evalsets: Mapping[str, Manifest]) -> Candidate:
@@ -49,19 +61,42 @@ class Resolver:
             update = {"patch": self._patch} if self._patch else self._proposal(baseline, evalsets)
             return self._resolved(baseline.model_copy(update=update))
         (part,) = change.model_fields_set
-        before, wanted = baseline.model_dump(), change.model_dump()[part]
-        if part != "model" and wanted is not None:
-            wanted = spelled_out(wanted)
-            offered = self._spec.search.retrieval if part == "retrieval" else None
-            kept = before[part] or (offered.model_dump() if offered else {})
-            if wanted.keys() & {"corpus", "count"}:
-                stale = {"ids", "version"} if "corpus" in wanted else {"ids"}
-                kept = {key: value for key, value in kept.items() if key not in stale}
-            wanted = kept | wanted
-        changed = self._resolved(validate(Candidate, before | {part: wanted}, "The spec's change"))
-        if changed == baseline:
+        if (changed := self._varied(baseline, change, "The spec's change")) == baseline:
             raise BadInput(f"The spec's change leaves {part} as the baseline has it. Give another value.")
         return changed
+
+    def rivals(self, baseline: Candidate) -> dict[str, Candidate]:
+        """A comparison's other models, and then its variants."""
+        models = [m for m in dict.fromkeys(map(self.model, self._spec.models)) if m != baseline.model]
+        taken = Counter(map(label, (baseline.model, *models)))
+        found = {}
+        for number, model in enumerate(models, 2):
+            name = label(model) + f" (entry {number})" * (taken[label(model)] > 1)
+            found[name] = baseline.model_copy(update={"model": model})
+        for name, variant in self._spec.variants.items():
+            varied = self._varied(baseline, variant, f"The variant {name}")
+            if name in taken or varied in (baseline, *found.values()):
+                raise BadInput(
+                    f"The variant {name} has the name or the settings of another entry. Change it."
+                )
+            found[name] = varied
+        if not found:
+            raise BadInput("A comparison needs two entries or more. Name other models, or add variants.")
+        return found
+
+    def _varied(self, baseline: Candidate, variant: Variant, source: str) -> Candidate:
+        parts = baseline.model_dump()
+        for part, wanted in variant.model_dump().items():
+            if part != "model" and wanted is not None:
+                wanted = spelled_out(wanted)
+                offered = self._spec.search.retrieval if part == "retrieval" else None
+                kept = parts[part] or (offered.model_dump() if offered else {})
+                if wanted.keys() & {"corpus", "count"}:
+                    stale = {"ids", "version"} if "corpus" in wanted else {"ids"}
+                    kept = {key: value for key, value in kept.items() if key not in stale}
+                wanted = kept | wanted
+            parts[part] = wanted
+        return self._resolved(validate(Candidate, parts, source))
 
     def space(self, baseline: Candidate, evalsets: Mapping[str, Manifest]) -> Space:
         search = self._spec.search
@@ -82,6 +117,9 @@ class Resolver:
             chunk_sizes=tuple(
                 sorted(sizes.union(_CHUNK_SIZES) if sizes and "chunk_size" in self._expanders else sizes)
             ),
+            embedders=tuple(dict.fromkeys((retrieval.embedding_model, *search.embedders)))
+            if retrieval and search.embedders
+            else (),
             example_pool=pool,
             rewriter=self.model(search.rewriter or self._plain)
             if "prompt_tweak" in self._expanders
@@ -144,7 +182,23 @@ class Resolver:
         return found
 
 
-def most_turns(baseline: Candidate, change: Candidate | None, space: Space | None) -> int:
+def check_placeholders(candidates: Iterable[Candidate], evalsets: Iterable[Manifest]) -> None:
+    for candidate, manifest in product(candidates, evalsets):
+        prompt = candidate.merged().prompt
+        texts = filter(None, (prompt.system, prompt.task, prompt.template, prompt.instruction))
+        for name in (name for text in texts for name in placeholders.unknown(text, manifest.columns)):
+            known = ", ".join(f"{{{one}}}" for one in dict.fromkeys((*placeholders.OURS, *manifest.columns)))
+            raise BadInput(
+                f"The prompt names {{{name}}}, and {manifest.ref} fills only {known}. Correct it, import "
+                f"that column with --input, or write {{{{{name}}}}} to send the braces."
+            )
+        if prompt.template and not placeholders.shows_item(prompt.template, manifest.columns):
+            raise BadInput(
+                "The template must hold {input} or a column's name, or the model never sees the item."
+            )
+
+
+def most_turns(candidates: Iterable[Candidate], space: Space | None) -> int:
     if space and "topology" in space.expanders:
         return max(map(len, TURNS.values()))
-    return max(baseline.turns, (change or baseline).turns)
+    return max(candidate.turns for candidate in candidates)

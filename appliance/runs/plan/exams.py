@@ -5,7 +5,7 @@ from collections.abc import Collection, Mapping
 from appliance.schema.documents import near_miss
 from appliance.schema.errors import BadInput
 from appliance.schema.exam import RULES, Exam, Part
-from appliance.schema.manifest import MACRO_F1, Blocks, Manifest
+from appliance.schema.manifest import AGREEMENT, MACRO_F1, WIN_RATE, Blocks, Manifest
 from appliance.schema.plan import Plan
 from appliance.schema.spec import Benchmark, Spec
 from appliance.schema.tally import Cell
@@ -13,7 +13,10 @@ from appliance.schema.verdict import SliceKind
 from appliance.tasks import task_named
 
 
-def exam_for(spec: Spec, evalsets: Mapping[str, Manifest], most_turns: int, notices: list[str]) -> Exam:
+def exam_for(
+    spec: Spec, evalsets: Mapping[str, Manifest], most_turns: int, notices: list[str], rivals: int = 1
+) -> Exam:
+    _check_labels(spec, evalsets)
     seeds, scorer = tuple(dict.fromkeys(spec.seeds)), spec.search.scorer
     if len(seeds) < len(spec.seeds):
         notices.append("A seed that is listed twice runs once.")
@@ -33,7 +36,7 @@ def exam_for(spec: Spec, evalsets: Mapping[str, Manifest], most_turns: int, noti
         if (other := next((other for other in classes if own < classes[other]), None))
     ]
     parts = tuple(_part(spec, benchmark, evalsets[benchmark.id]) for benchmark in spec.benchmarks)
-    return Exam(parts=parts, rules=RULES, seeds=seeds, scorer=scorer, most_turns=most_turns)
+    return Exam(parts=parts, rules=RULES, seeds=seeds, scorer=scorer, most_turns=most_turns, rivals=rivals)
 
 
 def open_cells(exam: Exam) -> list[Cell]:
@@ -57,8 +60,22 @@ def without_blocks(plan: Plan, name: str, blocks: Collection[int], notice: str, 
     return plan.model_copy(update={"exam": exam, "notices": tuple(dict.fromkeys((*plan.notices, notice)))})
 
 
+def _check_labels(spec: Spec, evalsets: Mapping[str, Manifest]) -> None:
+    if not (bare := [manifest.ref for manifest in evalsets.values() if not manifest.labelled]):
+        return
+    if spec.mode in ("eval", "v2"):
+        raise BadInput(
+            f"{bare[0]} has no labels, so a model can only be set beside another. Use `appliance compare`, "
+            "or import it with --target, --rubric or --scorer."
+        )
+    if len(bare) < len(evalsets):
+        raise BadInput(f"{bare[0]} has no labels, and another benchmark has. Compare on them in two runs.")
+
+
 def _part(spec: Spec, benchmark: Benchmark, manifest: Manifest) -> Part:
     metrics = (*manifest.metrics, *([MACRO_F1] if manifest.classes else []))
+    if not manifest.labelled:
+        metrics = (WIN_RATE if spec.judge else AGREEMENT,)
     if benchmark.metric and benchmark.metric not in metrics:
         raise BadInput(
             f'{manifest.ref} has no metric "{benchmark.metric}".{near_miss(benchmark.metric, metrics)} '
@@ -77,7 +94,8 @@ def _part(spec: Spec, benchmark: Benchmark, manifest: Manifest) -> Part:
     return Part(
         id=benchmark.id,
         task=manifest.task,
-        judged=task_named(manifest.task).needs_judge,
+        judged=task_named(manifest.task).needs_judge or metrics == (WIN_RATE,),
+        rulings=max(len(manifest.metrics) - 1, 1) if manifest.labelled else 2,
         weight=weight,
         metric=benchmark.metric or metrics[0],
         metrics=manifest.metrics,

@@ -9,7 +9,7 @@ from appliance.governance.grants import grant
 from appliance.governance.policy import check_run, require_role, site_policy
 from appliance.runs.plan import hooks
 from appliance.runs.plan.budget import budgeted
-from appliance.runs.plan.candidates import Resolver, most_turns
+from appliance.runs.plan.candidates import Resolver, check_placeholders, most_turns
 from appliance.runs.plan.exams import exam_for
 from appliance.runs.plan.naming import without_names
 from appliance.runs.plan.pins import as_deployed, check_abilities, check_embeds, pinned
@@ -37,9 +37,12 @@ def plan(
         sets[:] = (manifest.ref for manifest in evalsets.values())
         notices: list[str] = []
         resolver = Resolver(store, spec, patch, notices)
-        baseline = resolver.baseline()
+        baseline = resolver.baseline(evalsets)
         change = resolver.change(baseline, evalsets) if spec.mode == "v1" else None
         space = resolver.space(baseline, evalsets) if spec.mode == "v2" else None
+        rivals = resolver.rivals(baseline) if spec.mode == "compare" else {}
+        written = [*filter(None, (baseline, change)), *rivals.values()]
+        check_placeholders(written, evalsets.values())
         sets += (corpus.ref for corpus in resolver.corpora.values())
         named_spec, named_sets = names.shown(store.bundles, evalsets.values(), (spec, evalsets))
         spec, text = without_names(store, spec, text, evalsets)
@@ -49,8 +52,9 @@ def plan(
             patch=patch,
             baseline=baseline,
             change=change,
+            rivals=tuple((rival, name) for name, rival in rivals.items()),
             space=space,
-            exam=exam_for(named_spec, named_sets, most_turns(baseline, change, space), notices),
+            exam=exam_for(named_spec, named_sets, most_turns(written, space), notices, len(rivals) or 1),
             evalsets=evalsets,
             corpora=resolver.corpora,
             judge=_judge(spec, evalsets, resolver),
@@ -96,7 +100,7 @@ def with_pins(store: Store, plan: Plan) -> Plan:
     for candidate in (*plan.entrants, *([Candidate(model=plan.judge)] if plan.judge else [])):
         check_abilities(candidate, pins[candidate.model.uri])
     hooks.check(store, plan.model_copy(update={"pins": pins}))
-    for embedder in _embedders(plan):
+    for embedder in map(plan.embedder, plan.retrievals):
         check_embeds(pins[embedder.uri])
     if plan.timed and len({endpoint for pin in pins.values() for endpoint in pin.endpoints}) > 1:
         notices.append("Timings come from several endpoints, and compare only if their GPUs are alike.")
@@ -117,19 +121,15 @@ def _judge(spec: Spec, evalsets: Mapping[str, Manifest], resolver: Resolver) -> 
     judged = [manifest.ref for manifest in evalsets.values() if task_named(manifest.task).needs_judge]
     if judged and not spec.judge:
         raise BadInput(f"{judged[0]} is graded by a model. Name it in the spec, as judge: MODEL.")
-    return resolver.model(spec.judge) if judged and spec.judge else None
-
-
-def _embedders(plan: Plan) -> list[ModelRef]:
-    uses = (
-        plan.baseline.retrieval,
-        plan.change and plan.change.retrieval,
-        plan.space and plan.space.retrieval,
-    )
-    return [plan.embedder(retrieval) for retrieval in uses if retrieval]
+    compared = not all(manifest.labelled for manifest in evalsets.values())
+    return resolver.model(spec.judge) if (judged or compared) and spec.judge else None
 
 
 def _models(plan: Plan) -> Sequence[ModelRef]:
-    searched = (*plan.space.rivals, plan.space.rewriter) if plan.space else ()
-    named = (plan.baseline.model, plan.change and plan.change.model, plan.judge, *searched, *_embedders(plan))
-    return [model for model in (*named, *(agent.model for agent in plan.agents.values())) if model]
+    helpers = (
+        plan.judge,
+        plan.space and plan.space.rewriter,
+        *(agent.model for agent in plan.agents.values()),
+    )
+    named = (*(one.model for one in plan.entrants), *helpers, *map(plan.embedder, plan.retrievals))
+    return [model for model in named if model]

@@ -33,20 +33,21 @@ def settings_of(plan: Plan, measured: Mapping[Candidate, Tally] | None = None) -
     """For every model of the plan. `measured` has the sums of a finished run's baseline and winner."""
     measured = measured or {}
     candidates = dict.fromkeys((plan.baseline, *measured, *plan.entrants))
-    found = []
+    found, named = [], dict(plan.rivals)
     for candidate in candidates:
         searched = candidate not in plan.entrants or bool(plan.original and plan.spec.mode == "v2")
         role = "finalist" if searched else "change" if plan.change else "rival"
         settings = _of_candidate(plan, candidate, measured.get(candidate), searched)
         role = "baseline" if candidate == plan.baseline else role
-        found.append(Sent(role=role, model=candidate.model.name, settings=tuple(settings)))
+        found.append(
+            Sent(role=role, model=named.get(candidate, candidate.model.name), settings=tuple(settings))
+        )
     helpers = {"judge": plan.judge, "rewriter": plan.space and plan.space.rewriter}
     for role, entry in (helpers | {name: agent.model for name, agent in plan.agents.items()}).items():
         if entry:
             settings = _of_helper(entry, plan.pins[entry.uri], OURS if role == "judge" else AGENTS)
             found.append(Sent(role=role, model=entry.name, settings=tuple(settings)))
-    retrievals = (*(one.retrieval for one in candidates), plan.space.retrieval if plan.space else None)
-    for retrieval in filter(None, retrievals):
+    for retrieval in plan.retrievals:
         model = plan.pins[plan.embedder(retrieval).uri]
         prefixes = tuple(
             Setting(name=name, value=text, source="model" if getattr(retrieval, name) is None else "spec")

@@ -1,7 +1,7 @@
 """Counting the comparisons that were tried on the same items, under whichever name and version."""
 
 import hashlib
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 from itertools import groupby
 
 import numpy as np
@@ -19,7 +19,9 @@ _LEAST_SHARED = 0.1
 """A comparison is an earlier try if it rested on this share of the items. Unrelated sets share few."""
 
 
-def try_number(store: Store, run_id: str, plan: Plan, challenger: Candidate, cells: Iterable[Cell]) -> int:
+def try_number(
+    store: Store, run_id: str, plan: Plan, challengers: Sequence[Candidate], cells: Iterable[Cell]
+) -> int:
     """Which try this comparison is on the cells' items. One that was made before keeps its number."""
     met, sealed = {(cell.benchmark, cell.block) for cell in cells}, any(one.back for one in plan.exam.parts)
     spans, used, settings = {}, [], []
@@ -33,11 +35,11 @@ def try_number(store: Store, run_id: str, plan: Plan, challenger: Candidate, cel
         planned = items[np.isin(by_row, [*blocks, *(block for block in part.left_out if block in side)])]
         # The labels follow from the items, and their tokens hold the set's name.
         prompts: list[dict[str, object]] = [
-            arm.merged().prompt.texts(manifest) | {"labels": []} for arm in (plan.baseline, challenger)
+            arm.merged().prompt.texts(manifest) | {"labels": []} for arm in (plan.baseline, *challengers)
         ]
         held = hashlib.sha256(np.unique(planned).tobytes()).hexdigest()
         settings.append(digest([held, part.weight, part.metric, prompts, manifest.max_tokens]))
-    arms = [_setting(plan, arm) for arm in (plan.baseline, challenger)]
+    arms = [_setting(plan, arm) for arm in (plan.baseline, *challengers)]
     judge = plan.judge and _model(plan, plan.judge)
     comparison = digest([sorted(settings), arms, judge, sorted(plan.exam.seeds), plan.exam.scorer.weights])
     here = Whereabouts(store, np.unique(np.concatenate(used)))

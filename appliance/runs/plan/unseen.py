@@ -26,7 +26,7 @@ def without_shown(store: Store, plan: Plan) -> Plan:
     own = _wordings(plan, plan.entrants)
     for part in (part for part in plan.exam.parts if part.weight):
         manifest, blocks = plan.evalsets[part.id], set()
-        compared = part.open_blocks if plan.change else part.sealed_blocks
+        compared = part.open_blocks if plan.challengers else part.sealed_blocks
         for run_id, shown in shown_blocks(store, manifest).items() if compared else ():
             run = run_rows.find(store, run_id)
             winner = [run.results.best.candidate] if run.results and run.results.best else []

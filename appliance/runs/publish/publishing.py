@@ -13,18 +13,16 @@ from appliance.runs.execute.hooks import running
 from appliance.runs.execute.journal import Journal
 from appliance.runs.execute.measuring import Measurer
 from appliance.runs.execute.modes import Measured
+from appliance.runs.publish.entries import arms_of
 from appliance.runs.publish.environment import env_lock
 from appliance.runs.publish.samples import Sources, samples
 from appliance.runs.publish.winner import winner_spec, winning
 from appliance.schema import tally_file
 from appliance.schema.approval import Approval
-from appliance.schema.candidate import Candidate
 from appliance.schema.errors import ApplianceError
 from appliance.schema.results import Results
 from appliance.schema.review import Objection, Review
 from appliance.schema.run import Run
-from appliance.schema.tally import Readings
-from appliance.schema.tally_file import Arm
 from appliance.store import run_files, tally_rows, wrong_rows
 from appliance.store.objects import item_prefixes
 from appliance.store.run_files import PER_SAMPLE
@@ -43,9 +41,10 @@ def publish(
 ) -> Results:
     """The results as they were sealed."""
     plan, folder = run.plan, store.run_folder(run.id)
-    arms: dict[Arm, tuple[Candidate, Readings]] = {"baseline": (plan.baseline, finding.baseline)}
-    if finding.best:
-        arms["best"] = finding.best
+    # Rivals that answered in the baseline's jobs are inside its tallies, as their worker signed them.
+    arms = {
+        arm: pair for arm, pair in arms_of(plan, finding).items() if arm == "baseline" or not plan.together
+    }
     sources: Sources = defaultdict(set)
     wrong = []
     for arm, (candidate, readings) in arms.items():
@@ -68,7 +67,7 @@ def publish(
     write_whole(folder / "metrics.json", results.model_dump_json(indent=2) + "\n")
     write_whole(folder / "env.lock", env_lock(plan))
     write_whole(folder / "run_spec.yaml", plan.spec_text)
-    approvals = [approval.model_dump(mode="json", exclude={"spec", "patch"})] if approval else []
+    approvals = [approval.model_dump(mode="json", exclude={"spec", "patch", "scorers"})] if approval else []
     write_whole(folder / "approvals.json", json.dumps(approvals, indent=2) + "\n")
     if plan.patch:
         write_whole(folder / "patch.diff", plan.patch.text)
@@ -102,7 +101,9 @@ def _publish_rows(store: Store, run: Run, sources: Sources) -> None:
     path = store.run_folder(run.id) / PER_SAMPLE
     # A withdrawal writes its tombstone first, so it is either seen here or finds this file afterwards.
     with run_files.rows_lock(store):
-        if any(manifest.allowed_outputs.per_sample for manifest in run.plan.evalsets.values()):
+        if not run.plan.together and any(
+            one.allowed_outputs.per_sample for one in run.plan.evalsets.values()
+        ):
             _write_lines(path, samples(store, run.plan, sources))
             if not path.stat().st_size:
                 path.unlink()

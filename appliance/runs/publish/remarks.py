@@ -37,6 +37,8 @@ def incidents(arms: Mapping[Candidate, Tally]) -> Iterator[str]:
                 f"Constrained output did not apply to {name}: Ollama ignored the schema on {count:,} of the "
                 "prompts. The replies were graded as they came. A newer Ollama may apply it."
             )
+        if count := counts.get(Incident.SPLIT):
+            yield f"For {name}, the judge's pick changed with the order on {count:,} pairs, which are ties."
     for incident, count in sorted(patched.items()):
         yield f"The patch {_OF_THE_PATCH[incident]} ({incident}, on {count:,} of the prompts)."
 

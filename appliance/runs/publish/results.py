@@ -9,16 +9,18 @@ from appliance.runs.execute.measuring import Measurer
 from appliance.runs.execute.modes import Measured
 from appliance.runs.plan.exposure import exposure
 from appliance.runs.plan.sent_settings import settings_of
+from appliance.runs.publish.entries import reported, rows
 from appliance.runs.publish.remarks import applied_changes, incidents, slowness, summed
 from appliance.schema.approval import Approval
 from appliance.schema.candidate import Candidate
-from appliance.schema.exam import Exam
 from appliance.schema.manifest import Manifest
-from appliance.schema.results import ApprovalUse, DatasetUse, ModelUse, Results, Scorecard
+from appliance.schema.plan import Plan
+from appliance.schema.results import ApprovalUse, DatasetUse, JudgeUse, ModelUse, Results, Scorecard
 from appliance.schema.run import Run
 from appliance.schema.tally import Readings
 from appliance.schema.verdict import Comparison, Loss
 from appliance.search.scorecard import scorecard
+from appliance.store import judge_rows
 from appliance.store.store import Store
 
 
@@ -36,12 +38,21 @@ def results_of(
     arms = dict([(plan.baseline, finding.baseline), *filter(None, [finding.best])])
     sums = {candidate: summed(readings) for candidate, readings in arms.items()}
     baseline, best = card(plan.baseline, finding.baseline), finding.best and card(*finding.best)
-    remarks = list(incidents(sums))
+    remarks = list(
+        incidents(
+            {one: summed(readings) for one, readings in finding.rivals.items() if not plan.space} | sums
+        )
+    )
     changes: tuple[str, ...] = ()
     if finding.best and best:
         changes = applied_changes(plan.baseline, best.candidate, sums[best.candidate])
         timed = None not in (baseline.seconds_per_item, best.seconds_per_item)
-        remarks += slowness(finding.baseline, finding.best[1], "change" if plan.change else "finalist", timed)
+        remarks += slowness(
+            finding.baseline,
+            finding.best[1],
+            "change" if plan.change else "finalist" if plan.space else "strongest rival",
+            timed,
+        )
     for remark in remarks:
         journal.notice(remark)
     return Results(
@@ -55,6 +66,8 @@ def results_of(
         scored_on=finding.scored_on,
         baseline=baseline,
         best=best,
+        table=rows(store, plan, finding, measurer),
+        judge=_judge_use(store, plan),
         changes=changes,
         runner_up=finding.runner_up,
         verdict=outcome.verdict,
@@ -86,15 +99,12 @@ def _named(comparison: Comparison, manifests: Mapping[str, Manifest]) -> Compari
     return comparison.model_copy(update={"losses": tuple(map(named, comparison.losses))})
 
 
-def reported(exam: Exam, finding: Measured, readings: Readings) -> Readings:
-    """A benchmark that has held-out blocks is reported on them after a confirmation, else on the rest."""
-    sealed = {part.id: part.sealed_blocks for part in exam.parts if part.back}
-    return {
-        cell: tally
-        for cell, tally in readings.items()
-        if cell.benchmark not in sealed
-        or (cell.block in sealed[cell.benchmark]) == (finding.scored_on == "sealed")
-    }
+def _judge_use(store: Store, plan: Plan) -> JudgeUse | None:
+    if not plan.judge:
+        return None
+    digest = plan.pins[plan.judge.uri].digest
+    own = any(plan.pins[one.model.uri].digest == digest for one in plan.entrants)
+    return JudgeUse(name=plan.judge.name, judges_itself=own, check=judge_rows.latest(store, digest))
 
 
 def _dataset_use(store: Store, run: Run, finding: Measured, manifest: Manifest) -> DatasetUse:

@@ -56,6 +56,18 @@ def samples(store: Store, plan: Plan, sources: Sources) -> Iterator[bytes]:
                 yield json.dumps({"arm": arm} | fields).encode() + b"\n"
 
 
+def scores(
+    store: Store, plan: Plan, blocks: Mapping[tuple[str, str], set[int]]
+) -> Iterator[tuple[tuple[str, str, int], float]]:
+    """By benchmark, item and seed, the primary metric on these jobs' blocks of the weighted benchmarks."""
+    metrics = {part.id: part.metric for part in plan.exam.parts if part.weight}
+    for (benchmark, job_id), own in blocks.items():
+        if benchmark in metrics and plan.evalsets[benchmark].allowed_outputs.per_sample:
+            for row in _rows(store, plan.evalsets[benchmark], job_id):
+                if row.block in own and not row.perturbed:
+                    yield (benchmark, row.id, row.seed), row.scores.get(metrics[benchmark], row.score)
+
+
 def _rows(store: Store, manifest: Manifest, job_id: str) -> Iterator[_Row]:
     try:
         content = bundle_files.get(store, manifest, rows_key(manifest, job_id), MAX_JOB_BYTES) or b""
@@ -63,8 +75,8 @@ def _rows(store: Store, manifest: Manifest, job_id: str) -> Iterator[_Row]:
         return
     for line in content.splitlines():
         try:
-            row = _Row.model_validate(json.loads(line))
-        except (ValueError, ValidationError, RecursionError):
+            row = _Row.model_validate_json(line)
+        except ValidationError:
             continue
         if row.benchmark == manifest.name and row.scores.keys() == set(manifest.metrics):
             yield row

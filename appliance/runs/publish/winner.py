@@ -23,6 +23,7 @@ from appliance.schema.results import Results
 from appliance.search.changes import edited
 from appliance.store.calls import Call, for_caller
 from appliance.store.store import Store
+from appliance.worker.prompting import without_item
 from appliance.worker.template.experiment import build_messages
 
 
@@ -136,9 +137,10 @@ def _main_set(plan: Plan) -> Manifest:
 
 def _prompt(store: Store, manifest: Manifest, candidate: Candidate) -> dict[str, Any]:
     texts = candidate.prompt.texts(manifest)
-    if manifest.sealed_names and "{labels}" in texts["system"] + texts["template"]:
-        return candidate.prompt.texts(names.opened(manifest, keys.of(store.bundles, manifest)))
-    return texts
+    sealed = {"{labels}": manifest.sealed_names, "{schema}": manifest.sealed_attachments}
+    if any(held and name in texts["system"] + texts["template"] for name, held in sealed.items()):
+        manifest = names.opened(manifest, keys.of(store.bundles, manifest))
+    return without_item(candidate.prompt.texts(manifest), manifest)
 
 
 def _not_carried(plan: Plan, candidate: Candidate) -> list[str]:
@@ -147,6 +149,7 @@ def _not_carried(plan: Plan, candidate: Candidate) -> list[str]:
     lost = {
         "retrieval: your application must add similar rows to the prompt": candidate.retrieval,
         "constrained output: pass the JSON schema as `format` with each request": decoding.constrained,
+        "the tools: pass them with each request": main.offers_tools,
         f"the user template: send each input as {template!r}": template != "{input}",
         f"think: pass `think: {json.dumps(decoding.think)}` with each request": (
             model.can_think and decoding.think is not None

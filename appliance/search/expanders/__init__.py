@@ -15,6 +15,7 @@ _REGISTERED = (
     "decoding.THINKING",
     "corpus.RAG_TOGGLE",
     "corpus.CHUNK_SIZE",
+    "corpus.EMBEDDER",
     "corpus.TOP_K",
     "corpus.FEW_SHOT",
     "decoding.CONSTRAINED_OUTPUT",

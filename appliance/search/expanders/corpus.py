@@ -20,6 +20,10 @@ def _chunk_sizes(problem: Problem, candidate: Candidate) -> list[Edit]:
     return [("retrieval.chunk_size", size) for size in problem.chunk_sizes if candidate.retrieval]
 
 
+def _embedders(problem: Problem, candidate: Candidate) -> list[Edit]:
+    return [("retrieval.embedding_model", name) for name in problem.embedders if candidate.retrieval]
+
+
 def _counts(problem: Problem, candidate: Candidate) -> list[Edit]:
     return [("retrieval.top_k", count) for count in (1, 2, 3, 5, 8) if candidate.retrieval]
 
@@ -43,6 +47,15 @@ CHUNK_SIZE = Expander(
     Need("a corpus of documents, under retrieval or search.retrieval", lambda space, _: space.chunk_sizes),
     appeal=2,
     small=True,
+)
+EMBEDDER = Expander(
+    "embedder",
+    "each embedding model",
+    _embedders,
+    Need("a corpus, and other models under search.embedders", lambda space, _: space.embedders),
+    early=2,
+    appeal=4,
+    topic="embedding models",
 )
 TOP_K = Expander("top_k", "retrieving 1 to 8 rows", _counts, _CORPUS, appeal=2, small=True)
 FEW_SHOT = Expander(

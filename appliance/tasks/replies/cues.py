@@ -1,4 +1,4 @@
-"""The English phrases by which a reply announces, withdraws or blurs an answer."""
+"""The phrases by which a reply announces, withdraws or blurs an answer. Other languages are glossed."""
 
 import re
 from collections.abc import Iterator
@@ -9,6 +9,7 @@ _ANNOUNCEMENT = re.compile(
     r"(?: (?:to|for|of) (?:this|the|your|that)(?: \w{1,20}){0,2}?| here)?"
     r"(?: (?:is|(?:should|must|will|(?P<would>would)) be)\b ?:?|\"? ?[:=]|(?<=answer)(?: -(?= )|$))"
     r"|\bI(?:'d|'ll| would| will)? (?:choose|pick|select|go with)\b"
+    r"|\b(?:closest|best guess)(?: one| match)? is\b"
     r"|\b(?:classif(?:y|ied)|categori[sz]ed?|label(?:l?ed)?) (?:(?:it|this|the)(?: \w{1,20})? )?as\b",
     re.IGNORECASE | re.MULTILINE,
 )
@@ -28,6 +29,18 @@ RETRACTION = re.compile(
 NEXT_QUESTION = re.compile(r"\n(?:Q|Question|Problem|Text|Input|Message|Ticket|User|Human) ?:")
 """Where a model that has answered goes on to invent the next item."""
 REASON = re.compile(r"\b(?:because|since|given that|due to|explanation:|reason:|note:)", re.IGNORECASE)
+REFUSAL = re.compile(
+    r"\b(?:(?:I|we)(?:'m|'re| am| are)?(?: \w{1,12}){0,2}? (?:can ?not|can't|could ?not|couldn't|won't"
+    r"|will not|unable to|not able to)\b(?! help (?:but|\w+ing)| (?:see|find|think of) any)"
+    r"|(?:can ?not|can't|unable to|impossible to|not possible to|hard to|difficult to|no way (?:to|of))"
+    r"(?: be| really| reliably)? (?:determin|tell|say|know|decid|classif|answer|calculat)\w*"
+    r"|(?:not|n't)(?: \w{1,12})? (?:enough|sufficient) (?:information|context|data|details?)"
+    r"|insufficient (?:information|context|data)|(?:I|we) (?:do not|don't) know|not (?:sure|certain)"
+    r"|unsure|(?:unclear|uncertain|not clear) (?:whether|if))\b",
+    re.IGNORECASE,
+)
+CLAUSE_END = re.compile(r"[.!?;:](?=\s|$)|\n|\b(?:but|however|so|though|although)\b", re.IGNORECASE)
+
 DOUBT = (
     r"(?:or|maybe|perhaps|possibly|alternatively|(?:could|might|may|can) (?:also|equally) be"
     r"|(?:but|though|although) (?:it|this|that) (?:could|might|may) be)"

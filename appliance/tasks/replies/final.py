@@ -78,10 +78,30 @@ def final_mention(prose: Prose, mentions: Iterable[Mention], fallback: Fallback)
     `mentions` are in order and do not overlap.
     """
     text = prose.text
-    kept = _not_denied(text, mentions)
+    kept = claimed(text, list(mentions))
     hedged = _hedged(text, kept)
     chosen = _choose(prose, kept, fallback)
     return None if chosen in hedged else chosen
+
+
+def claimed(text: str, mentions: Sequence[Mention]) -> list[Mention]:
+    """The mentions that a reply neither denies, nor only names while it declines to answer."""
+    starts = [mention.start for mention in mentions]
+
+    def is_an_answer(refusal: re.Match[str]) -> bool:
+        """As is the label "not enough information"."""
+        index = bisect_left(starts, refusal.end()) - 1
+        return index >= 0 and 2 * (mentions[index].end - refusal.start()) > len(refusal[0])
+
+    refusals = [one.start() for one in cues.REFUSAL.finditer(text) if not is_an_answer(one)]
+    ends = [end.start() for end in cues.CLAUSE_END.finditer(text)] if refusals else []
+    declining = {bisect_left(ends, start + 1) for start in refusals}
+
+    def declined(mention: Mention) -> bool:
+        leads = _before(_OPENS_SENTENCE, text, mention) and _THEN_REASON.match(text, mention.end)
+        return bisect_left(ends, mention.start + 1) in declining and not leads
+
+    return _not_denied(text, (mention for mention in mentions if not (declining and declined(mention))))
 
 
 def only_value(mentions: Sequence[Mention]) -> Mention | None:

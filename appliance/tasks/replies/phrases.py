@@ -3,12 +3,13 @@
 import re
 from collections.abc import Iterator, Sequence
 
+from appliance.languages.phrasebook import LETTER
 from appliance.tasks.replies.final import Mention
 from appliance.tasks.replies.text import prose
 
-# Scripts from Thai to Hangul, and CJK, attach words to their neighbours.
-_WORD = r"[^\W\u0e00-\u11ff\u3040-\ud7af]"
-_SPLITS_A_WORD = re.compile(rf"(?<={_WORD})(?={_WORD}|[+#])|(?<=\d)(?=[.,]\d)|(?<=\d[.,])\d|(?<=(?<!\w)-)\d")
+_SPLITS_A_WORD = re.compile(
+    rf"(?<={LETTER})(?={LETTER}|[+#])|(?<=\d)(?=[.,]\d)|(?<=\d[.,])\d|(?<=(?<!\w)-)\d"
+)
 _SEPARATOR = re.compile(r"(?<=\w)[_-](?=\w)")
 _EVERYDAY = re.compile(r"a|an|i|no|none|other|it|in|is|on|or|and|to|so|as|at|be|us|me|the|not")
 _RUNS_ON = re.compile(
@@ -27,6 +28,7 @@ class Phrases:
             self._indexes.setdefault(_folded(spelling), []).append(index)
         for key, indexes in list(self._indexes.items()):
             self._indexes.setdefault(key.rstrip(".?!"), indexes)
+            self._indexes.setdefault(key.casefold(), indexes)
         self._indexes.pop("", None)
 
     def mentions(self, text: str) -> Iterator[Mention]:
@@ -57,7 +59,7 @@ def is_everyday_word(text: str, start: int, end: int) -> bool:
 
 def _folded(text: str) -> str:
     """The form in which phrases are compared. Every character keeps its position."""
-    return _SEPARATOR.sub(" ", text).replace("İ", "i").lower()
+    return _SEPARATOR.sub(" ", text).replace("İ", "i").lower().replace("ı", "i").replace("ς", "σ")
 
 
 def _starts(key: str, text: str) -> Iterator[int]:

@@ -56,6 +56,17 @@ def readings(reply: Prose) -> list[str]:
     return found
 
 
+def declines(found: list[str], accepted: list[str]) -> bool:
+    """Whether the readings are a refusal, where no accepted answer is one."""
+    return all(map(cues.REFUSAL.search, found)) and not any(map(cues.REFUSAL.search, accepted))
+
+
+def shortest(reply: Prose) -> str | None:
+    """The answer with no words around it."""
+    found = [reading for reading in readings(reply) if reading.strip()]
+    return None if not found or declines(found, []) else complement(found[-1]) or found[-1]
+
+
 def complement(sentence: str) -> str:
     """The "Paris" of "The capital is Paris". Empty for any other kind of sentence."""
     parts = _COPULA.split(sentence)

@@ -7,6 +7,7 @@ import re
 import unicodedata
 from dataclasses import dataclass
 
+from appliance.languages.phrasebook import glossed
 from appliance.tasks.replies.json_text import parsed
 
 READ_AT_EACH_END = 32_000
@@ -33,9 +34,10 @@ _REWRITES = tuple(
     (re.compile(pattern, re.MULTILINE), replacement)
     for pattern, replacement in (
         (r"<<[^<>\n]{1,200}>>", ""),  # GSM8K's calculator notes
+        ("\1\\s*+\2", ""),  # an empty box repeats the instruction
         (r"<answer>\s*+", _BOX),
         (r"</answer>", _BOX_END),
-        (r"<\|\w{1,30}\|>|</?(?:b|i|em|strong|code|p|s)>", ""),
+        (r"<\|[\w▁]{1,30}\|>|</?(?:b|i|em|strong|code|p|s|eo[aest]|(?:start|end)_of_\w{1,9})>|\[/INST\]", ""),
         (r"^ ?```[\w+-]{0,20} ?\n|`", ""),
         (r"^ ?#### ?(?=[^\n]{1,30}$)(?!\d+[.)] \w)(?=[-$\d(]|[A-Z]$)", "Answer: "),
         (r"^ ?(?:#{1,6}|>|[-*+•]) (?=\S)", ""),
@@ -118,6 +120,11 @@ def prose(text: str) -> Prose:
     unnumbered, lines = _NUMBERED.subn("", text)
     # One such line is more likely an answer and its reason: "18. She sells nine eggs."
     return _with_spans((unnumbered if lines > 1 else text).strip())
+
+
+def read(text: str, language: str | None, keep: tuple[str, ...] = ()) -> Prose:
+    """`prose`, with a language's own cues in English. What `keep` lists is an answer, and no cue."""
+    return prose(glossed(text, language, keep))
 
 
 def _without_commands(text: str) -> str:

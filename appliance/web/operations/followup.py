@@ -1,9 +1,12 @@
-from appliance.results import comparing, estimating, reporting, trees
+from appliance.results import comparing, estimating, first_request, judge_checks, reporting, trees
 from appliance.runs import replication
 from appliance.web.operation import Operation
 
 OPERATIONS = (
     Operation("POST", "/estimates", "operator", estimating.estimate),
+    Operation("POST", "/previews/request", "operator", first_request.first_job),
+    Operation("POST", "/judges", "operator", judge_checks.judge_for),
+    Operation("POST", "/judge-checks", "operator", judge_checks.record),
     Operation("GET", "/runs/{run_id}/tree", "viewer", trees.tree),
     Operation("GET", "/runs/{run_id}/against/{other_id}", "viewer", comparing.contrast),
     Operation("GET", "/runs/{run_id}/replications", "viewer", replication.replications),

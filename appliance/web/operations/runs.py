@@ -10,6 +10,7 @@ OPERATIONS = (
     Operation("GET", "/runs/{run_id}/spec", "viewer", records.spec_text),
     Operation("GET", "/runs/{run_id}/news", "viewer", records.news),
     Operation("POST", "/runs/{run_id}/resume", "operator", submission.resume),
+    Operation("POST", "/runs/{run_id}/approve", "approver", submission.approve_own),
     Operation("POST", "/runs/{run_id}/cancel", "operator", records.cancel),
     Operation("GET", "/models", "viewer", allowlist.models),
     Operation("GET", "/endpoints", "viewer", allowlist.endpoints),
