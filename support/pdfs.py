@@ -42,7 +42,9 @@ def text(x, y, words, size=10, font="plain"):
     return x, y, words, size, font
 
 
-def pages(style="vancouver", columns=1, own_doi=DOI, indent=12, heading="References", title=TITLE):
+def pages(
+    style="vancouver", columns=1, own_doi=DOI, indent=12, heading="References", title=TITLE, supplement=()
+):
     """A paper's pages, each a list of `text`. Two columns are written row by row, across the gutter."""
     width = 100 // columns - 4
     flow = [("Abstract", "bold", 0)]
@@ -72,6 +74,13 @@ def pages(style="vancouver", columns=1, own_doi=DOI, indent=12, heading="Referen
         ("Appendix A", "bold", 0),
         ("Roe, A. (1990) is quoted here and is no reference.", "plain", 0),
     ]
+    if supplement:
+        flow += [*((line, "plain", 0) for line in textwrap.wrap(PROSE * 3, width)), None]
+        flow += [(supplement[0], "bold", 0)] * bool(supplement[0])
+    for entry in supplement[1:]:
+        flow += [
+            (line, "plain", indent * bool(at)) for at, line in enumerate(textwrap.wrap(entry, width - 4))
+        ]
 
     first = [text(72, 75, "Journal of Made-Up Results", 20, "bold")]
     first += [text(72, 110 + 19 * i, line, 16, "bold") for i, line in enumerate(textwrap.wrap(title, 45))]

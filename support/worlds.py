@@ -165,3 +165,12 @@ def demo_accuracy(candidate: Candidate, benchmark: str = "") -> float:
     if candidate.retrieval:
         return 0.9 - 0.05 * (candidate.decoding.temperature or 0)
     return 0.4 if candidate.decoding.constrained or candidate.examples else 0.0
+
+
+def loads(rounds: Sequence[Mapping[Candidate, object]]) -> int:
+    """On one endpoint that holds one model at a time. A round starts with the model that is loaded."""
+    count, loaded = 0, None
+    for names in (sorted({candidate.model.name for candidate in one}) for one in rounds):
+        others = [name for name in names if name != loaded]
+        count, loaded = count + len(others), others[-1] if others else loaded
+    return count

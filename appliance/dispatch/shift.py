@@ -118,7 +118,8 @@ class _Guarded(Worker):
         self, job: Job, work: Callable[[Job, Bench], Done], allowance: Allowance | None = None
     ) -> Done:
         bundles = (job.bundle, *job.corpora.values(), *job.unseen)
-        if not all(map(is_url, (*(bundle.location for bundle in bundles), *job.uploads.values()))):
+        kept = (place for vectors in job.vectors.values() for place in (vectors.read, vectors.write) if place)
+        if not all(map(is_url, (*(bundle.location for bundle in bundles), *job.uploads.values(), *kept))):
             raise Failed(Failure.PATH_REFUSED)
         return super().with_bench(job, work, _Revocable(allowance or Allowance(), self.abandoned))
 

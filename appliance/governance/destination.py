@@ -23,6 +23,7 @@ _STATE = (
     "rows",
     "runs",
     "snippets",
+    "vectors",
     "uploads",
     "vectors",
 )

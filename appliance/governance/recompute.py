@@ -10,6 +10,7 @@ from appliance.schema.results import Results
 from appliance.schema.tally import Readings
 from appliance.schema.tally_file import Arm, unfolded
 from appliance.search.outcome import conclude, strongest
+from appliance.search.stopping import faults
 from appliance.search.table import Entry, table
 
 TOLERANCE = 1e-6
@@ -36,6 +37,7 @@ def disagreements(results: Results, arms: Mapping[Arm, Readings]) -> list[str]:
     expected = to_jsonable_python(outcome, exclude=_NAMES)
     stated = results.model_dump(mode="json", include=set(expected), exclude=_NAMES)
     phrases = [phrase for key in expected for phrase in _differences(key, stated[key], expected[key])]
+    phrases += faults(results.exam, baseline, best) if results.comparison and not results.replication else []
     return [*phrases, *_of_the_entries(results, arms)] if results.mode == "compare" else phrases
 
 

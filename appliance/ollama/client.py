@@ -5,7 +5,7 @@ The `ollama` package cannot send `truncate` and `shift`, and drops the `remote_h
 
 import threading
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from typing import Any
 
 import httpx
@@ -53,6 +53,7 @@ class Client:
     ) -> None:
         self.endpoint = endpoint
         self.allowance = allowance or Allowance()
+        self.on_busy: Callable[[], None] = lambda: None
         self._http = direct_client(endpoint, timeout, authorization(endpoint, grant))
 
     def __enter__(self) -> "Client":
@@ -102,6 +103,8 @@ class Client:
             except Failed as error:
                 if error.failure not in PASSING:
                     raise
+                if error.failure is Failure.BUSY:
+                    self.on_busy()
             time.sleep(pause)
         return self._send(route, body, allowance)
 

@@ -98,7 +98,7 @@ def _tries(results: Results, comparison: Comparison) -> str:
     rivals = f", with {results.exam.rivals} rivals" * (results.exam.rivals > 1)
     return (
         f"This is try {later.number:,} on these items{rivals}, so a switch needs the "
-        f"{100 * later.level:.4g}% interval to lie above 0. That interval starts at {points(later.low)} points."
+        f"{100 * later.level:.4g}% interval to lie above 0. It starts at {points(later.low)} points."
     ) + " On a set of fresh items, it would be the first try, and the 95% interval would decide." * (
         not rivals
     )

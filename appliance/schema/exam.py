@@ -37,6 +37,8 @@ class Part(Frozen):
     """The classes and segments whose loss does not block a switch."""
     left_out: tuple[int, ...] = ()
     """Blocks that no result rests on, since a prompt quotes them or may have been written to fit them."""
+    slices: dict[SliceKind, int] = {}
+    """How many classes and segments it has."""
 
     def requests_per_item(self, turns: int) -> int:
         return turns + self.judged * self.rulings
@@ -80,6 +82,10 @@ RULES = Rules(
 )
 
 
+_SPENT_EARLY = 0.1
+"""The share of the chance of a false verdict that goes to the early looks together."""
+
+
 class Exam(Frozen):
     parts: tuple[Part, ...]
     rules: Rules = Rules()
@@ -89,13 +95,26 @@ class Exam(Frozen):
     """No candidate takes more requests for an answer. A search plans as if each took this many."""
     rivals: int = 1
     """How many candidates are set against the baseline at once. They share the chance of a false switch."""
+    stops_early: bool = False
+    # The rest is set while the run goes on.
+    looks: tuple[dict[str, int], ...] = ()
+    """For each early look at the comparison, the blocks of each benchmark that it rests on."""
+    stopped_at: int = 0
+    """The look, from 1, at which the verdict was sure. 0 where every block was compared."""
     try_number: int = 1
-    """Which try on its items the comparison is. It alone is set afterwards, when the finalist is known."""
+    """Which try on its items the comparison is."""
 
     @property
     def by_agreement(self) -> bool:
         """Whether it only tells how far answers agree, which says nothing of which is better."""
         return any(part.metrics == (AGREEMENT, WIN_RATE) and not part.judged for part in self.parts)
+
+    @property
+    def share_of_chance(self) -> float:
+        """That of the look at which the comparison ended. Those of all looks add up to 1."""
+        if not self.looks:
+            return 1.0
+        return _SPENT_EARLY / len(self.looks) if self.stopped_at else 1 - _SPENT_EARLY
 
     def counted(self, cells: Iterable[Cell]) -> list[Cell]:
         """Those that a result may rest on."""

@@ -66,6 +66,13 @@ class Bundle(Frozen):
         return bytes.fromhex(self.key) if self.key else None
 
 
+class Vectors(Frozen):
+    """Where a corpus's vectors are kept, under its key."""
+
+    read: str | None
+    write: str | None
+
+
 class Rival(Frozen):
     """A candidate that answers a job's blocks after its own, so that their replies can be compared."""
 
@@ -103,6 +110,10 @@ class Job(Frozen):
     corpora: dict[str, Bundle] = {}
     unseen: tuple[Bundle, ...] = ()
     """The run's eval sets, whose items must not be taken from a corpus."""
+    vectors: dict[str, Vectors] = Field(default={}, repr=False)
+    """By the digest of a candidate's `retrieval`."""
+    reach: tuple[int, int] = (0, 0)
+    """The range of blocks that later jobs may ask for, so that their items can be embedded along."""
     patch: dict[str, str] | None = None
 
     uploads: dict[Output, str] = {}
@@ -111,7 +122,8 @@ class Job(Frozen):
     """Whether a reply's length counts, so that it must run on after its answer."""
     allowance: int | None = None
     """The most requests that the job may send."""
-    in_flight: int = 2
+    in_flight: int | None = None
+    """None finds what the server can take."""
     timeout: float = 600
 
     def endpoints_of(self, model: Pin) -> tuple[str, ...]:

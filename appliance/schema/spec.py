@@ -145,8 +145,8 @@ class Resources(Frozen):
     max_parallel_workers: int = Field(default=3, ge=1, le=256)
     time_budget_minutes: float | None = Field(default=None, gt=0, le=1_000_000)
     max_requests: int | None = Field(default=None, ge=1)
-    requests_in_flight: int = Field(default=2, ge=1, le=64)
-    """Per job. One more than an endpoint's OLLAMA_NUM_PARALLEL keeps it busy."""
+    requests_in_flight: int | None = Field(default=None, ge=1, le=64)
+    """Per job. None finds what each server can take."""
     request_timeout_seconds: float = Field(default=600, gt=0, le=86_400)
     patience_seconds: float = Field(default=30, ge=0, le=86_400)
     """How long a job may keep failing for the system's reasons before the run fails."""
@@ -200,6 +200,8 @@ class Spec(Frozen):
         default={}, max_length=50
     )
     """Further entries of a comparison, under names of the user's."""
+    stop_early: bool = True
+    """Whether v1, and a search's confirmation, stop on a large set once the verdict is sure."""
     seeds: tuple[Seed, ...] = Field(default=(0,), min_length=1, max_length=100)
     benchmarks: tuple[Benchmark, ...] = Field(min_length=1, max_length=100)
     search: Search = Search()

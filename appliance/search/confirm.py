@@ -2,34 +2,52 @@
 
 from collections.abc import Sequence
 
-from appliance.schema.tally import Cell
+from appliance.schema.exam import Exam
+from appliance.schema.tally import Cell, Readings
 from appliance.search.field import Field
-from appliance.search.lab import OutOfTime
+from appliance.search.lab import Numbered, OutOfTime
 from appliance.search.measures import by_benchmark
 from appliance.search.runner import Runner
+from appliance.search.stopping import looking, with_looks
 
 _CHUNKS = 4
 """Against the clock, so that running out of time costs part of the comparison and not all of it."""
 
 
-def confirm(field: Field, finalist: Runner) -> tuple[list[Cell], str]:
-    """The cells that the verdict may use, which are none if there can be no verdict, and why it ended.
+class _Refused(Exception):
+    """The server refused the finalist."""
+
+
+def confirm(field: Field, finalist: Runner, numbered: Numbered) -> tuple[Exam, list[Cell], str]:
+    """The exam as it was applied, the cells that the verdict may use, and why it ended.
 
     Against the clock, the gates run first and the sealed blocks in chunks from the very back. Which chunks
     count depends on the time alone, never on their results.
     """
-    plan = field.confirmation
-    chunks = _chunks(plan.sealed) if field.lab.seconds_left() is not None else [list(plan.sealed)]
-    chunks[0] = [*plan.gates, *chunks[0]]
-    done: list[Cell] = []
-    for chunk in chunks:
-        try:
-            if field.measure({field.runners[0]: chunk, finalist: chunk}, spare_seconds=0):
-                return [], "the server refused the finalist"
-        except OutOfTime:
-            return done, "time ran out, so fewer blocks were compared" if done else "time ran out"
-        done += chunk
-    return done, "the held-out blocks were compared"
+    plan, baseline = field.confirmation, field.runners[0]
+    cells, done = [*plan.gates, *plan.sealed], list[Cell]()
+    exam = with_looks(field.problem.exam, field.problem.exam.counted(cells))
+    if exam.looks:
+        exam = exam.model_copy(update={"try_number": numbered(finalist.candidate, exam.counted(cells))})
+
+    def measure(wanted: list[Cell]) -> tuple[Readings, Readings]:
+        if field.measure({baseline: wanted, finalist: wanted}, spare_seconds=0):
+            raise _Refused
+        done[:] = dict.fromkeys((*done, *wanted))
+        return {cell: baseline.readings[cell] for cell in done}, {
+            cell: finalist.readings[cell] for cell in done
+        }
+
+    try:
+        if (exam := looking(exam, exam.counted(cells), measure)).stopped_at:
+            return exam, done, "the verdict was sure"
+        for chunk in _chunks(plan.sealed) if field.lab.seconds_left() is not None else [list(plan.sealed)]:
+            measure([*plan.gates, *chunk])
+    except _Refused:
+        return exam, [], "the server refused the finalist"
+    except OutOfTime:
+        return exam, done, "time ran out, so fewer blocks were compared" if done else "time ran out"
+    return exam, done, "the held-out blocks were compared"
 
 
 def _chunks(cells: Sequence[Cell]) -> list[list[Cell]]:

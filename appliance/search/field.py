@@ -15,6 +15,7 @@ from appliance.search.clock import Clock
 from appliance.search.course import Course, plain_cells
 from appliance.search.interval import tidy
 from appliance.search.lab import Lab, Problem, Rejected
+from appliance.search.loads import Loads
 from appliance.search.measures import QUALITY, ROBUSTNESS, SECONDS, TOKENS, Ints, reach
 from appliance.search.mutations import effective
 from appliance.search.racing import Standings
@@ -54,6 +55,9 @@ class Field:
         self.settling = 0
         """The requests that went to telling the named models apart. The stages share the rest."""
         self.out_of_time = False
+        self.loads = Loads(problem)
+        self.tweaking = False
+        """While it is set, only the leader's model is raced, so that no other has to be loaded."""
         self.before_round: Callable[[], None] = lambda: None
         self.before_batch: Callable[[], None] = lambda: None
         self._clock = Clock(lab.seconds_left())
@@ -106,7 +110,22 @@ class Field:
             scores.feasible, scores.score, np.minimum(scores.score, scores.score[scores.leader] - 1e-6)
         )
         eligible = (scores.feasible | self.nearly_feasible()) & ~scores.twin
+        if self.tweaking:
+            eligible &= self.with_the_leaders_model()
         return Standings(mean / scale, scores.error / scale, eligible)
+
+    def with_the_leaders_model(self) -> NDArray[np.bool_]:
+        leading, scored = (
+            self.runners[self.board.leader].candidate.model.uri,
+            self.runners[: len(self.board.score)],
+        )
+        return np.array([runner.candidate.model.uri == leading for runner in scored])
+
+    def affordable(self, candidates: Ints) -> Ints:
+        """Those whose models can still be loaded, from the first on."""
+        models = [self.runners[node].candidate.model.uri for node in candidates]
+        allowed = self.loads.affordable(models) if len(set(models)) > 1 else set(models)
+        return candidates[np.array([model in allowed for model in models], dtype=np.bool_)]
 
     def advance(self, candidates: Ints, depths: Ints) -> None:
         targets = {self.runners[node]: int(depth) for node, depth in zip(candidates, depths, strict=True)}
@@ -145,6 +164,7 @@ class Field:
         requests = sum(exam.cost(cells, runner.candidate.turns) for runner, cells in fresh.items())
         self.spent += requests
         self._reserved -= exam.cost(self._gate_cells.intersection(fresh.get(self.runners[0], ())))
+        self.loads.note(runner.candidate.model.uri for runner in fresh)
         self.before_round()
         before = self.lab.seconds_left()
         results = self.lab.measure(

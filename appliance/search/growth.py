@@ -39,6 +39,14 @@ REFINE = Phase(until=_GROWING_SHARE, breadth=0.6)
 
 def grow(field: Field, proposer: Proposer, phase: Phase) -> str:
     """Add and race batches of nodes until the stage ends. Returns why it did."""
+    field.tweaking = True
+    try:
+        return _grown(field, proposer, phase)
+    finally:
+        field.tweaking = False
+
+
+def _grown(field: Field, proposer: Proposer, phase: Phase) -> str:
     gains: list[float] = []
     while True:
         recent = fmean(gains[-_STALL_BATCHES:]) if gains else 0.0

@@ -1,6 +1,6 @@
 """What a search is given, what it may ask for, and what it gives back."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple, Protocol
 
@@ -65,6 +65,10 @@ class OutOfTime(Exception):
     """The time budget, less the seconds to spare, ran out before a round was complete."""
 
 
+Numbered = Callable[[Candidate, Sequence[Cell]], int]
+"""Which try it is to set this candidate against the baseline on these cells."""
+
+
 class Lab(Protocol):
     """The search's only way to the world."""
 
@@ -121,3 +125,5 @@ class Found:
     runner_up: bool = False
     """Whether the baseline led the search, and the finalist is only its best challenger."""
     open_rivals: tuple[OpenRival, ...] = ()
+    exam: Exam | None = None
+    """The problem's, with the looks of the confirmation."""

@@ -13,7 +13,7 @@ from appliance.search.interval import tidy
 
 _CHANCE = 0.1
 """Shared out among all the slices. Few items and a real gain both make the true rate far lower."""
-_LEAST_ERRORS = 2.0
+_LEAST_ERRORS, _SAFE_ERRORS = 2.0, 1.645
 _LEAST_ITEMS = _LEAST_ERRORS**2
 """A slice with fewer items cannot show a clear loss, so it takes no share of the chance."""
 
@@ -42,6 +42,23 @@ class _Slice:
         drops = [self.before[block] - self.after[block] + expected * n for block, n in self.items.items()]
         drop, noise = tidy(sum(drops)), math.sqrt(sum(one**2 for one in drops))
         return drop >= max(tidy(large * self.size), tidy(errors * noise))
+
+    def safe(self, large: float) -> bool:
+        """Whether a loss of `large` is ruled out. Few items rule nothing out, even if none changed."""
+        drops = [self.before[block] - self.after[block] for block in self.items]
+        noise = max(math.sqrt(sum(one**2 for one in drops)), 1.0)
+        return tidy(sum(drops) + _SAFE_ERRORS * noise) < tidy(large * self.size)
+
+
+def none_in_doubt(exam: Exam, before: Readings, after: Readings, cells: Mapping[str, Sequence[Cell]]) -> bool:
+    """Whether further items could not well show a lost class or segment, not even a rare one."""
+    for part in (part for part in exam.parts if part.weight and exam.rules.large_loss):
+        found = _slices(before, after, cells.get(part.id, ()))
+        for kind, count in part.slices.items():
+            guarded = set(range(count)) - set(part.accepted_losses.get(kind, ()))
+            if not all(found[kind][index].safe(exam.rules.large_loss or 1) for index in guarded):
+                return False
+    return True
 
 
 def losses(exam: Exam, before: Readings, after: Readings, cells: Mapping[str, Sequence[Cell]]) -> list[Loss]:

@@ -63,7 +63,7 @@ class Proposer:
         at_random = min(round(self._random_due), size - len(self._batch))
         self._random_due -= at_random
         self._take(self._ranked(breadth, size - at_random - len(self._batch)), size - at_random)
-        self._take(self._drawn(field.board.usable.astype(np.float64)), size)
+        self._take(self._drawn(field.board.usable * 1.0), size)
         if not self._batch:
             self._take(self._rewritten(), 1)
         return list(self._batch.values())
@@ -163,6 +163,9 @@ class Proposer:
 
     def _drawn(self, weights: Floats) -> Iterator[Proposal]:
         """New candidates at random, without repeats, until every parent of any weight is exhausted."""
+        # Another model would have to be loaded, so it meets the leader's settings later, in one round.
+        weights = weights * self._field.with_the_leaders_model()
+        expanders = [name for name in self._problem.expanders if name != "model_swap"]
         parents = {int(node): float(weights[node]) for node in np.flatnonzero(weights)}
         options: dict[int, dict[str, list[Edit]]] = {}
         offered = set()
@@ -170,7 +173,7 @@ class Proposer:
             node = self._random.choices(list(parents), list(parents.values()))[0]
             parent = self._field.runners[node].candidate
             if node not in options:
-                every = {e: edits(self._problem, parent, e, self._rewrites) for e in self._problem.expanders}
+                every = {e: edits(self._problem, parent, e, self._rewrites) for e in expanders}
                 options[node] = {expander: found for expander, found in every.items() if found}
             if not (left := options[node]):
                 del parents[node]

@@ -51,13 +51,16 @@ class Track(Protocol):
 
     def standings(self) -> Standings: ...
 
+    def affordable(self, candidates: Ints) -> Ints:
+        """Those that one round can take, the most promising first."""
+
     def advance(self, candidates: Ints, depths: Ints) -> None:
         """Run one round, which takes each of the candidates to its depth."""
 
 
-def first_look(track: Track, requests: float) -> int:
+def first_look(track: Track, requests: float, items: int = _FIRST_LOOK_ITEMS) -> int:
     """The legs that a new candidate runs before it is judged, given the requests set aside for that."""
-    most = math.ceil(_FIRST_LOOK_ITEMS / track.leg_items)
+    most = math.ceil(items / track.leg_items)
     return max(1, min(most, int(np.searchsorted(track.costs, requests, side="right")) - 1))
 
 
@@ -72,9 +75,9 @@ def race(track: Track, budget: int, most_rounds: int = 16) -> bool:
     width = max(len(order), 2)
     rounds = min(most_rounds, 2 + 2 * math.ceil(math.log2(width)))
     for later in reversed(range(rounds)):
-        if not len(order):
+        if not len(affordable := track.affordable(order)):
             break
-        budget = min(budget, track.left())
+        order, budget = affordable, min(budget, track.left())
         depths = track.depths()[order]
         share = min(budget, max(budget // (later + 1), int(costs[depths[0] + 1] - costs[depths[0]])))
         room = (costs[-1] - costs[depths]).cumsum()

@@ -6,6 +6,8 @@ small, and it would take ten unlucky items of another model for proof.
 
 from collections.abc import Sequence
 
+import numpy as np
+
 from appliance.schema.verdict import OpenRival
 from appliance.search.ablation import catch_up
 from appliance.search.changes import edited
@@ -20,27 +22,22 @@ _SURE_ERRORS = 2.0
 
 
 def settle(field: Field, named: Sequence[Runner], budget: int, plain: bool = False) -> None:
-    """Run the leader and the models that may yet beat it, twice as far in each round, within the budget.
+    """Run the leader and the models that may yet beat it as far as the budget goes, in one round.
 
     With `plain`, the best of `named` is the leader, and a model that has scored just as it has waits:
     models that all fail on a bare prompt can only be told apart after a tweak.
     """
-    stop = field.spent + budget
-    while True:
-        board, spent = field.board, field.spent
-        feasible = [runner for runner in named if plain and runner.depth and board.feasible[runner.id]]
-        leader = max(feasible, key=lambda runner: board.score[runner.id], default=field.runners[board.leader])
-        rivals = [
-            rival
-            for rival in in_doubt(field, named, leader, LEAST_BLOCKS)
-            if rival.depth and not rival.closed and not (plain and are_twins(field.course, rival, leader))
-        ]
-        unread = [runner for runner in (leader, *rivals) if runner.depth < field.course.legs]
-        if rivals and unread:
-            depth = min(2 * min(runner.depth for runner in unread), field.course.legs)
-            catch_up(field, unread, depth, max(min(stop - spent, field.left()), 0))
-        if field.spent == spent:
-            return
+    board = field.board
+    feasible = [runner for runner in named if plain and runner.depth and board.feasible[runner.id]]
+    leader = max(feasible, key=lambda runner: board.score[runner.id], default=field.runners[board.leader])
+    rivals = [
+        rival
+        for rival in in_doubt(field, named, leader, LEAST_BLOCKS)
+        if rival.depth and not rival.closed and not (plain and are_twins(field.course, rival, leader))
+    ]
+    unread = np.array([one.id for one in (leader, *rivals) if one.depth < field.course.legs], dtype=np.int64)
+    if rivals and (chosen := [field.runners[node] for node in field.affordable(unread)]):
+        catch_up(field, chosen, field.course.legs, max(min(budget, field.left()), 0))
 
 
 def in_doubt(field: Field, named: Sequence[Runner], first: Runner, blocks: int = 0) -> list[Runner]:

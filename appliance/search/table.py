@@ -65,7 +65,7 @@ def _row(exam: Exam, entry: Entry, is_rival: bool, paired: bool) -> ModelRow:
     }
     tally, seeds = total(plain.values()), len({cell.seed for cell in plain})
     quality = None if exam.by_agreement else overall(exam, plain)
-    compared = is_rival and quality is not None
+    compared, tail = is_rival and quality is not None, TAIL * (exam.share_of_chance if entry.arm else 1)
     moved = (round(tally.fixed / seeds), round(tally.broken / seeds)) if paired else entry.moved
     return ModelRow(
         model=entry.model,
@@ -76,7 +76,7 @@ def _row(exam: Exam, entry: Entry, is_rival: bool, paired: bool) -> ModelRow:
         high=quality and quality.high,
         items=tally.items // seeds,
         errors={str(fault): -(-count // seeds) for fault, count in tally.errors},
-        delta=difference(exam, entry.baseline, plain).interval() if compared else None,
+        delta=difference(exam, entry.baseline, plain).interval(tail) if compared else None,
         fixed=moved[0] if moved and compared else None,
         broken=moved[1] if moved and compared else None,
         retrieval_recall=tidy(tally.retrieved[1] / tally.retrieved[0]) if tally.retrieved else None,

@@ -14,10 +14,10 @@ from appliance.search.confirm import confirm
 from appliance.search.field import Field, Proposal
 from appliance.search.growth import EXPLORE, REFINE, entry_depth, grow
 from appliance.search.interval import tidy
-from appliance.search.lab import Found, History, Lab, OutOfTime, Problem, Situation
+from appliance.search.lab import Found, History, Lab, Numbered, OutOfTime, Problem, Situation
 from appliance.search.mutations import roots
 from appliance.search.proposals import Proposer, Source
-from appliance.search.racing import FIRST_LOOK_SHARE, first_look, race
+from appliance.search.racing import first_look, race
 from appliance.search.rivals import clearly_tweaked, in_doubt, open_rivals, settle, with_the_leaders_settings
 from appliance.search.runner import Runner
 from appliance.search.twins import same_so_far
@@ -25,6 +25,8 @@ from appliance.search.verdict import compare
 
 _SETTLE_SHARE = 0.25
 """Of the search's budget, for the spec's models before any tweak, so that the right one is tweaked."""
+_FIRST_ROUND_SHARE, _FIRST_ROUND_ITEMS = 0.3, 200
+_MANY_MODELS = 10
 _SETTLE_AGAIN_SHARE = 0.6
 """Of what is left, where no tweak has clearly helped, so that the choice of model is the question."""
 _ABLATE_SHARE = 0.1
@@ -41,6 +43,7 @@ def search(
     sources: Sequence[Source] = (),
     onlooker: Onlooker | None = None,
     history: bool = False,
+    numbered: Numbered = lambda finalist, cells: 1,
 ) -> Found:
     """Search the open blocks for a finalist, then compare it with the baseline on the sealed ones.
 
@@ -51,7 +54,7 @@ def search(
         begun.field.before_round = lambda: onlooker(begun.sketch) if begun.field.steps else None
     if history:
         begun.field.before_batch = lambda: begun.situations.append(begun.situation())
-    return begun.run()
+    return begun.run(numbered)
 
 
 def _repeats(runner: Runner, other: Runner) -> bool:
@@ -70,7 +73,7 @@ class _Search:
         self.stages: list[StageLog] = []
         self.situations: list[Situation] = []
 
-    def run(self) -> Found:
+    def run(self, numbered: Numbered) -> Found:
         field, baseline = self.field, self.baseline
         self._stage("baseline", self._start)
         self._stage("explore", self._explore)
@@ -92,13 +95,14 @@ class _Search:
 
         before, after = dict(baseline.readings), dict(finalist.readings)
         comparison: Comparison | None = None
+        exam = None
         if sealed:
             start = self._enter("confirm")
-            cells, ended = confirm(field, finalist)
+            exam, cells, ended = confirm(field, finalist, numbered)
             self._log(start, ended)
             if cells:
                 before, after = ({cell: arm.readings[cell] for cell in cells} for arm in (baseline, finalist))
-                comparison = compare(self.problem.exam, before, after)
+                comparison = compare(exam, before, after)
         switched = comparison is not None and comparison.verdict == "switch"
         won = finalist if switched else self.winner
         first = baseline if comparison and not switched else won
@@ -106,7 +110,9 @@ class _Search:
         tree = tree.model_copy(
             update={"stages": tuple(self.stages), "winner": won.id, "finalist": finalist.id}
         )
-        return Found(tree, finalist.candidate, comparison, before, after, history, bool(runner_up), doubts)
+        return Found(
+            tree, finalist.candidate, comparison, before, after, history, bool(runner_up), doubts, exam
+        )
 
     def _challenger(self) -> Runner | None:
         """Who is set against a baseline that leads: a model that is still in doubt, or else the next best."""
@@ -167,15 +173,21 @@ class _Search:
         self.stages.append(StageLog(stage=field.stage, rounds=rounds, requests=requests, ended=ended))
 
     def _start(self) -> str:
-        field, rivals = self.field, len(roots(self.problem))
-        if self.grows:
-            depth = entry_depth(field, rivals)
-        else:
-            depth = first_look(field, FIRST_LOOK_SHARE * field.left() / (1 + rivals))
+        field, depth = self.field, self._first_depth()
         # One leg goes first and takes the model's loading time, so that the rest shows the true pace.
         for stop in sorted({1, depth}):
             field.advance(np.array([0]), np.array([stop]))
         return "the baseline had its first look"
+
+    def _first_depth(self) -> int:
+        """Where models must be loaded, there are few rounds, so the first is a long one."""
+        field, rivals = self.field, len(roots(self.problem))
+        each = field.left() / (1 + rivals)
+        if not self.grows:
+            return first_look(field, _FIRST_ROUND_SHARE * each, _FIRST_ROUND_ITEMS)
+        if field.loads.models == 1:
+            return entry_depth(field, rivals)
+        return max(entry_depth(field, rivals), first_look(field, _SETTLE_SHARE * each, _FIRST_ROUND_ITEMS))
 
     def _explore(self) -> str:
         field = self.field
@@ -187,14 +199,12 @@ class _Search:
             if rival == edited(self.problem.baseline, "model", rival.model):
                 self.named.append(runner)
         field.lab.enter("explore", len(field.runners))
+        if len(fresh := field.waiting()) and (len(self.named) > 1 or not self.grows):
+            field.advance(fresh, np.full(len(fresh), self.baseline.depth))
+            field.settling = field.spent
         if self.grows:
-            if len(self.named) > 1:
-                share, fresh = int(_SETTLE_SHARE * (field.spent + field.left())), field.waiting()
-                field.advance(fresh, np.full(len(fresh), entry_depth(field)))
-                settle(field, self.named, share - field.spent, plain=True)
-                field.settling = field.spent
             return grow(field, self.proposer, EXPLORE)
-        settled = race(field, field.unspent())
+        settled = race(field, field.unspent(), 2 + (field.loads.models >= _MANY_MODELS))
         settle(field, self.named, field.left())
         self._finish_ranking(field.board.leader)
         return "the lead was settled" if settled else "its share was spent"
@@ -211,7 +221,9 @@ class _Search:
         settle(field, self.named, field.left() - int(_ABLATE_SHARE * (field.spent + field.left())))
         unclaimed = field.left() - int(_ABLATE_SHARE * (field.spent + field.left()))
         # Where growth stalled early, telling near-equals apart is not worth all that it left over.
+        field.tweaking = True
         race(field, max(0, min(unclaimed, field.spent)))
+        field.tweaking = False
         if field.board.leader == 0:
             settle(field, self.named, field.left())
         if field.board.leader == 0:

@@ -41,16 +41,16 @@ def compare(exam: Exam, baseline: Readings, finalist: Readings) -> Comparison:
     gates = tuple(_gate(exam.rules, pair) for pair in gated)
     lost = tuple(losses(exam, baseline, finalist, cells))
     delta = _difference(exam.rules, exam.scorer.weights, pairs)
-    verdict, reason = _decide(exam, delta, gates, lost)
+    (verdict, reason), tail = _decide(exam, delta, gates, lost), TAIL * exam.share_of_chance
     if reason == "below_margin" and _undecided(finalist.values()):
         verdict, reason = "inconclusive", "judge_undecided"
     unproven = [pair for pair, gate in zip(gated, gates, strict=True) if gate.status == "unproven"]
     return Comparison(
         verdict=verdict,
         reason=reason,
-        delta=delta.interval(),
-        quality_delta=_in_quality(exam.rules, pairs),
-        by_benchmark={pair.part.id: _in_quality(exam.rules, [pair]) for pair in pairs},
+        delta=delta.interval(tail),
+        quality_delta=_in_quality(exam.rules, pairs, tail),
+        by_benchmark={pair.part.id: _in_quality(exam.rules, [pair], tail) for pair in pairs},
         blocks=delta.blocks,
         items=delta.items,
         gates=gates,
@@ -125,8 +125,8 @@ def _by_items(pair: _Pair, reach: float) -> Stratum:
     return Stratum(reach**2 * spread / items, pair.after.blocks, pair.after.distinct, reach, 2 * (items - 1))
 
 
-def _in_quality(rules: Rules, pairs: Sequence[_Pair]) -> Interval:
-    return _difference(rules, _QUALITY_ALONE, pairs).interval()
+def _in_quality(rules: Rules, pairs: Sequence[_Pair], tail: float = TAIL) -> Interval:
+    return _difference(rules, _QUALITY_ALONE, pairs).interval(tail)
 
 
 def _gate(rules: Rules, pair: _Pair) -> Gate:
@@ -153,11 +153,11 @@ def _gate(rules: Rules, pair: _Pair) -> Gate:
 
 def _tail(exam: Exam, try_number: int) -> float:
     """The chance of a false switch that one rival has in one try. Over all tries, these have a finite sum."""
-    return TAIL / float(try_number**exam.rules.try_exponent) / exam.rivals
+    return TAIL * exam.share_of_chance / float(try_number**exam.rules.try_exponent) / exam.rivals
 
 
 def _later_try(exam: Exam, delta: Estimate) -> LaterTry | None:
-    if (tail := _tail(exam, exam.try_number)) == TAIL:
+    if (tail := _tail(exam, exam.try_number)) == TAIL * exam.share_of_chance:
         return None
     return LaterTry(number=exam.try_number, level=tidy(1 - 2 * tail), low=delta.interval(tail).low)
 
@@ -165,7 +165,7 @@ def _later_try(exam: Exam, delta: Estimate) -> LaterTry | None:
 def _decide(
     exam: Exam, delta: Estimate, gates: Sequence[Gate], lost: Sequence[Loss]
 ) -> tuple[Verdict, Reason]:
-    interval, statuses = delta.interval(), {gate.status for gate in gates}
+    interval, statuses = delta.interval(TAIL * exam.share_of_chance), {gate.status for gate in gates}
     if "failed" in statuses and (exam.rules.observed_drop_fails or delta.blocks >= LEAST_BLOCKS):
         return "keep", "gate_failed"
     if delta.blocks < LEAST_BLOCKS:

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from typing import Any, Protocol, TypeVar
 
-from appliance.schema.job import Bundle, Job
+from appliance.schema.job import Bundle, Job, Vectors
 from appliance.schema.person import Person
 from appliance.store.locations import CLIENT_GRANT_SECONDS
 from appliance.store.objects import dataset_key
@@ -32,7 +32,14 @@ def for_caller(store: Store, job: Job) -> Job:
         return bundle.model_copy(update={"location": location})
 
     corpora = {name: granted(corpus) for name, corpus in job.corpora.items()}
+    vectors = {name: Vectors(read=kept.read, write=None) for name, kept in job.vectors.items()}
     unseen = tuple(map(granted, job.unseen))
     return job.model_copy(
-        update={"bundle": granted(job.bundle), "corpora": corpora, "unseen": unseen, "uploads": {}}
+        update={
+            "bundle": granted(job.bundle),
+            "corpora": corpora,
+            "unseen": unseen,
+            "uploads": {},
+            "vectors": vectors,
+        }
     )

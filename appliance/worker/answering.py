@@ -1,9 +1,10 @@
 """Putting one job's items to one model."""
 
 import threading
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, TypeVar
@@ -23,6 +24,7 @@ from appliance.schema.tally import Fault, Incident
 from appliance.tasks import task_for
 from appliance.tasks.base import Grade, Task
 from appliance.worker.constraint import follows
+from appliance.worker.pace import LEAST, MOST, Pace
 from appliance.worker.perturb import perturbed
 from appliance.worker.prompting import Asked
 from appliance.worker.reasoning import Schema, reasoned
@@ -69,6 +71,29 @@ class Bench:
     corpora: Corpora
     rooms: Rooms
     answered: Callable[[], None]
+    paces: dict[str, Pace]
+    """By endpoint."""
+
+    def paced(
+        self,
+        job: Job,
+        model: Pin,
+        work: Callable[[Given], Done],
+        things: Sequence[Given],
+        on_cpu: bool = False,
+    ) -> list[Done]:
+        """`each`, with as many in flight as the model's server can take."""
+        if on_cpu and job.in_flight in (None, 2):
+            # Ollama prepares a request on one core, which stalls a model that runs on all of them.
+            # A pair that is sent together stalls it once.
+            return each(work, (things[start : start + 2] for start in range(0, len(things), 2)), 2)
+        if job.in_flight:
+            return each(work, [things], job.in_flight)
+        client = self.client_for(model)
+        pace = self.paces.setdefault(client.endpoint, Pace())
+        pace.begin((model.digest, job.candidate, job.bundle.manifest.ref), job.timeout)
+        client.on_busy = pace.busy
+        return each(work, [things], MOST + 1, pace.slot)
 
 
 def answers(job: Job, task: Task, bench: Bench, grading: bool) -> list[Answer]:
@@ -93,8 +118,7 @@ def answers(job: Job, task: Task, bench: Bench, grading: bool) -> list[Answer]:
             bench.answered()
             return done
 
-        waves = _waves(order, paired=job.in_flight == 2 and held.on_cpu)
-        by_key = {done.item.key: done for done in each(answer, waves, job.in_flight)}
+        by_key = {done.item.key: done for done in bench.paced(job, job.model, answer, order, held.on_cpu)}
     return [by_key[item.key] for item in items]
 
 
@@ -134,31 +158,39 @@ def graded(answer: Answer, task: Task) -> Answer:
     return answer.graded(task.grade(answer.item, answer.read) if answer.read else task.zero(answer.item))
 
 
-def each(work: Callable[[Given], Done], waves: Iterable[Sequence[Given]], threads: int) -> list[Done]:
+def each(
+    work: Callable[[Given], Done],
+    waves: Iterable[Sequence[Given]],
+    threads: int,
+    slot: Callable[[], AbstractContextManager[None]] = nullcontext,
+) -> list[Done]:
     """In order, one wave after another. Once one has failed or the user has left, the rest are spared."""
-    stop = threading.Event()
+    stop, done = threading.Event(), list[Done]()
 
-    def unless_stopped(given: Given) -> list[Done]:
-        try:
-            return [] if stop.is_set() else [work(given)]
-        except BaseException:
-            stop.set()
-            raise
+    def take_turns(waiting: deque[tuple[int, Given]], found: dict[int, Done]) -> None:
+        while waiting and not stop.is_set():
+            with slot():
+                try:
+                    place, given = waiting.popleft()
+                except IndexError:
+                    return
+                try:
+                    if not stop.is_set():
+                        found[place] = work(given)
+                except BaseException:
+                    stop.set()
+                    raise
 
     with ThreadPoolExecutor(threads) as pool:
         try:
-            return [one for wave in waves for done in pool.map(unless_stopped, wave) for one in done]
+            for wave in waves:
+                waiting, found = deque(enumerate(wave)), dict[int, Done]()
+                for turn in [pool.submit(take_turns, waiting, found) for _ in wave[:threads]]:
+                    turn.result()
+                done += (found[place] for place in range(len(wave)))
         finally:
             stop.set()
-
-
-def _waves(items: Sequence[Item], paired: bool) -> list[Sequence[Item]]:
-    """Groups of items, each of which is answered before the next begins.
-
-    Ollama prepares a request on one core, which stalls a model that runs on all of them. A pair that is
-    sent together stalls it once. A GPU, or a server with several slots, is best never left waiting.
-    """
-    return [items[start : start + 2] for start in range(0, len(items), 2)] if paired else [items]
+    return done
 
 
 class _Examiner:
@@ -171,7 +203,9 @@ class _Examiner:
         self._builder = builder = RequestBuilder(job, self._task)
         # Under a tight cap on requests there is none to ask again with, so a reply gets all its room at once.
         needed = sum(map(self._manifest.blocks.rows, job.blocks)) * (job.candidate.turns + bool(job.judge))
-        tight = job.allowance is not None and job.allowance < needed + _ASKING_AGAIN * job.in_flight
+        tight = job.allowance is not None and job.allowance < needed + _ASKING_AGAIN * (
+            job.in_flight or LEAST
+        )
         at_once = tight and not builder.first_tokens_only
         self._room: Room = rooms.of(job, job.model, builder.decoding, at_once).expect(builder.usual_tokens)
         self._room.widen(max_tokens=CEILING * at_once)

@@ -14,7 +14,7 @@ from appliance.schema.tally import Incident
 from appliance.tasks import judging, task_for
 from appliance.tasks.base import AskJudge, Grade, Task
 from appliance.tasks.judge import JudgeTask
-from appliance.worker.answering import Answer, Bench, answers, each, graded
+from appliance.worker.answering import Answer, Bench, answers, graded
 from appliance.worker.judging import is_sound, judge_of
 
 _TIE = 0.5
@@ -38,12 +38,12 @@ def arms(job: Job, bench: Bench) -> list[Arm]:
         # With the baseline's random numbers, a rival would agree with it more than it does with itself.
         others = [arm(job.model_copy(update=dict(rival) | {"draw": 2 * job.again})) for rival in job.rivals]
         if not manifest.labelled:
-            itself = _beside(job, task, None, again or first, first)
-            return [itself, *(_beside(job, task, ask, first, other) for other in others)]
+            itself = _beside(job, bench, task, None, again or first, first)
+            return [itself, *(_beside(job, bench, task, ask, first, other) for other in others)]
         if not task.needs_judge:
             return [first, *others]
-        grade = partial(graded, task=task)
-        return [one._replace(answers=each(grade, [one.answers], job.in_flight)) for one in (first, *others)]
+        grade, judge = partial(graded, task=task), job.judge or job.model
+        return [one._replace(answers=bench.paced(job, judge, grade, one.answers)) for one in (first, *others)]
 
 
 def try_judge(job: Job, bench: Bench) -> None:
@@ -53,9 +53,11 @@ def try_judge(job: Job, bench: Bench) -> None:
         raise Failed(Failure.JUDGE_UNSOUND)
 
 
-def _beside(job: Job, task: Task, ask: AskJudge | None, baseline: Arm, rival: Arm) -> Arm:
+def _beside(job: Job, bench: Bench, task: Task, ask: AskJudge | None, baseline: Arm, rival: Arm) -> Arm:
     pairs: Sequence[tuple[Answer, Answer]] = list(zip(baseline.answers, rival.answers, strict=True))
-    return rival._replace(answers=each(lambda pair: _against(task, ask, *pair), [pairs], job.in_flight))
+    if not (ask and job.judge):
+        return rival._replace(answers=[_against(task, None, *pair) for pair in pairs])
+    return rival._replace(answers=bench.paced(job, job.judge, lambda pair: _against(task, ask, *pair), pairs))
 
 
 def _against(task: Task, ask: AskJudge | None, baseline: Answer, rival: Answer) -> Answer:

@@ -23,6 +23,7 @@ from appliance.worker.answering import Bench, Done
 from appliance.worker.counting import tallies
 from appliance.worker.grading import arms, try_judge
 from appliance.worker.outputs import store_outputs
+from appliance.worker.pace import Pace
 from appliance.worker.retrieval import Corpora
 from appliance.worker.rooms import Rooms
 from appliance.worker.transfer import BundleCache
@@ -38,7 +39,7 @@ class Worker:
         self.public_key = base64.b64encode(self._key.public_key().public_bytes_raw()).decode()
         self._bundles = BundleCache()
         self._corpora = Corpora(self._bundles)
-        self._rooms = Rooms()
+        self._rooms, self._paces = Rooms(), dict[str, Pace]()
         self._lock = threading.Lock()
         self.progress = ("", 0)
         """The latest job's id, and how many of its items are answered. Any thread may read it."""
@@ -108,7 +109,9 @@ class Worker:
             rivals = tuple(rival.model_copy(update={"model": whole[rival.model]}) for rival in job.rivals)
             pins = {"model": whole[job.model], "judge": job.judge and whole[job.judge], "rivals": rivals}
             clients = {whole[model]: client for model, client in clients.items()}
-            bench = Bench(clients.__getitem__, self._bundles, self._corpora, self._rooms, answered)
+            bench = Bench(
+                clients.__getitem__, self._bundles, self._corpora, self._rooms, answered, self._paces
+            )
             try:
                 done = work(job.model_copy(update=pins), bench)
             except JudgeFailed:

@@ -33,6 +33,9 @@ class TableTrack:
         mean, error = estimate(self.table, self._depths, self.table.shape[1], self.leg_items)
         return Standings(mean, error, self._depths > 0)
 
+    def affordable(self, candidates: Ints) -> Ints:
+        return candidates
+
     def advance(self, candidates: Ints, depths: Ints) -> None:
         self._depths[candidates] = depths
         assert self.left() >= 0

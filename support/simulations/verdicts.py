@@ -5,7 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from appliance.schema.candidate import ModelRef
+from appliance.runs.plan.exams import open_cells
+from appliance.schema.candidate import Candidate, ModelRef
 from appliance.schema.exam import Exam, Part
 from appliance.schema.manifest import Blocks
 from appliance.schema.spec import Scorer, Weights
@@ -13,6 +14,7 @@ from appliance.schema.tally import Cell, Readings, Tally
 from appliance.search.budget import default_requests
 from appliance.search.lab import Found
 from appliance.search.measures import Floats, Ints
+from appliance.search.outcome import strongest
 from appliance.search.tree import search
 from appliance.search.verdict import compare
 from support.worlds import BASELINE, SimulatedLab, exam_of, landscape, open_problem, part
@@ -160,3 +162,15 @@ def found_accuracy(seed: int, requests: int, surrogate: bool) -> float:
     rivals = (ModelRef(name="second"), ModelRef(name="third"))
     problem = open_problem(exam, requests, rivals=rivals, seed=seed, surrogate=surrogate)
     return accuracy(search(problem, SimulatedLab(exam, accuracy, seed)).finalist or BASELINE, "set")
+
+
+def among_rivals(rivals: int, repeats: int, items: int = 300) -> float:
+    """The share of comparisons of equally good models that end in a switch."""
+    exam, switches = exam_of(part(items, holdout=0), rivals=rivals), 0
+    cells = open_cells(exam)
+    for seed in range(repeats):
+        lab = SimulatedLab(exam, lambda candidate, benchmark: 0.7, seed)
+        models = (Candidate(model=ModelRef(name=f"model-{number}")) for number in range(1 + rivals))
+        baseline, *others = ({cell: lab.tally(model, cell) for cell in cells} for model in models)
+        switches += strongest(exam, "compare", baseline, others)[1].verdict == "switch"
+    return switches / repeats

@@ -226,3 +226,26 @@ def test_a_pdf_that_cannot_be_read_is_refused_for_its_own_reason(make, flaw, mon
     with pytest.raises(Unreadable) as raised:
         builtin.extract(make())
     assert raised.value.flaw is flaw
+
+
+@pytest.mark.parametrize(
+    ("style", "heading", "label", "count"),
+    [
+        ("ieee", "", "[{}] ", 20),
+        ("ieee", "References", "[S{}] ", 6),
+        ("vancouver", "Supplementary References", "1{}. ", 4),
+        ("apa", "References", "", 20),
+        ("apa", "Supplementary References", "", 6),
+    ],
+)
+def test_a_supplements_own_references_are_found_too(style, heading, label, count):
+    first = 6 if label.startswith("1") else 1
+    more = [
+        f"{label.format(first + n)}Extra, A. B. ({1950 + n}). Notes on sorting parcels. J Post, 1, 1-9."
+        for n in range(count)
+    ]
+    paper = read(pdf(pages(style, 2, supplement=(heading, *more))))
+    assert [one.year for one in paper.references] == [
+        *(work[2] for work in WORKS),
+        *range(1950, 1950 + count),
+    ]

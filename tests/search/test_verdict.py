@@ -10,6 +10,7 @@ from appliance.schema.tally import Cell, Fault, Tally, total
 from appliance.schema.verdict import Comparison
 from appliance.search.measures import QUALITY, macro_f1, measure
 from appliance.search.verdict import compare, floors
+from support.simulations import verdicts
 from support.simulations import verdicts as simulated
 from support.worlds import exam_of, part
 
@@ -211,3 +212,7 @@ def test_a_loss_in_one_block_is_not_clear_however_many_related_items_it_holds():
 
 def test_a_loss_that_every_class_shares_is_left_to_the_weights():
     assert compare(exam(40), classed(1, 1, 1), classed(0.5, 0.5, 0.5)).losses == ()
+
+
+def test_eight_equal_rivals_seldom_give_a_switch():
+    assert verdicts.among_rivals(8, 200) <= 0.035

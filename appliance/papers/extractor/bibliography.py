@@ -50,7 +50,7 @@ def _is_heading(line: Line) -> bool:
 
 
 def _longest_list(lines: Sequence[Line], join: Joiner, further: bool) -> list[tuple[Reference, list[Line]]]:
-    """A `further` list must look more like one, since running text follows the heading of the first by then."""
+    """A `further` list must look more like one, since other text now follows the first one's heading."""
     headings = [index + 1 for index, line in enumerate(lines) if _is_heading(line)]
     # Some journals print no heading.
     firsts = [

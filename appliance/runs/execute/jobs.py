@@ -2,7 +2,7 @@
 
 import hashlib
 import secrets
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, cached_property
 from importlib import metadata, resources
@@ -10,22 +10,23 @@ from importlib import metadata, resources
 from appliance import __version__
 from appliance.evalsets import catalog, keys, names
 from appliance.governance.grants import GRANT_SECONDS, grant
-from appliance.ollama.settings import thinks
+from appliance.ollama.room import THINKING_TOKENS
+from appliance.ollama.settings import prefixes_for, thinks
 from appliance.runs.plan.budget import control_requests, per_item
 from appliance.schema.base import digest
 from appliance.schema.candidate import Candidate, Decoding
 from appliance.schema.exam import Part
-from appliance.schema.job import Bundle, Job, Output, Pin, Rival
+from appliance.schema.job import Bundle, Job, Output, Pin, Rival, Vectors
 from appliance.schema.manifest import Manifest
 from appliance.schema.plan import Plan
-from appliance.store.objects import dataset_key, rows_key, snippets_key
+from appliance.store.objects import dataset_key, rows_key, snippets_key, vectors_key
 from appliance.store.store import Store
 from appliance.tasks import VERSION as GRADERS
 from appliance.worker.request import decoding_for, samples, usual_tokens
 
-_JOB_TOKENS = 8192
+_JOB_TOKENS = 32_768
 """A job is at most about this many reply tokens, so that a kill or a slow endpoint costs little."""
-_SEVERAL_MODELS, _MOST_ITEMS = 6, 200
+_SEVERAL_MODELS, _MOST_ITEMS = 2, 200
 
 
 @dataclass(frozen=True)
@@ -102,24 +103,27 @@ class Series:
     def endpoints(self) -> tuple[str, ...]:
         return self.model.endpoints
 
-    def cut(self, blocks: Sequence[int], items: int) -> Iterator[tuple[int, ...]]:
-        """Runs of blocks with about so many items, or fewer where replies may be long."""
-        if self.controls:
-            yield tuple(blocks)
-            return
+    def cut(self, blocks: Sequence[int], sizes: Callable[[], int]) -> Iterator[tuple[int, ...]]:
+        """Runs of blocks. `sizes` gives each one's items, which are fewer where replies may be long."""
         usual = (
-            _JOB_TOKENS if thinks(self.decoding, self.model) else usual_tokens(self.candidate, self.manifest)
+            THINKING_TOKENS
+            if thinks(self.decoding, self.model)
+            else usual_tokens(self.candidate, self.manifest)
         )
-        reply = self.decoding.max_tokens or usual
-        items = min(items, max(_JOB_TOKENS // (reply * self.candidate.turns), 5))
-        if self._rivals or self._pins[2]:
-            # Such a job loads several models in turn, which only many items are worth.
-            items = min(_SEVERAL_MODELS * _JOB_TOKENS // (reply * self.candidate.turns), _MOST_ITEMS)
-            items = min(items, -(-len(blocks) * self.manifest.blocks.size // len(self.endpoints)))
-        items = max(items, 2 * self.plan.spec.resources.requests_in_flight)
-        step = max(1, items // self.manifest.blocks.size)
-        for start in range(0, len(blocks), step):
+        tokens, size = (self.decoding.max_tokens or usual) * self.candidate.turns, self.manifest.blocks.size
+        least = max(2 * (self.plan.spec.resources.requests_in_flight or 2), 5)
+        start = 0
+        while start < len(blocks):
+            items = min(sizes(), _JOB_TOKENS // tokens)
+            if self._rivals or self._pins[2]:
+                # Such a job loads several models in turn, which only many items are worth.
+                even = -(-len(blocks) * size // len(self.endpoints))
+                items = min(_SEVERAL_MODELS * _JOB_TOKENS // tokens, _MOST_ITEMS, even)
+            step = len(blocks) if self.controls else max(1, max(items, least) // size)
+            # A few blocks that are left over are not worth a job.
+            step = len(blocks) - start if len(blocks) - start < 1.25 * step else step
             yield tuple(blocks[start : start + step])
+            start += step
 
     def requests(self, blocks: Iterable[int]) -> int:
         if self.controls:
@@ -139,7 +143,8 @@ class Series:
 
         job_id, (model, embedder, judge) = secrets.token_hex(12), self._pins
         assert model
-        resources = self.plan.spec.resources
+        resources, part = self.plan.spec.resources, self._part
+        side = part.sealed_blocks if blocks and blocks[0] in part.sealed_blocks else part.open_blocks
         uploads: dict[Output, str] = {
             "rows": store.objects.write_grant(rows_key(self.manifest, job_id), GRANT_SECONDS),
             "snippets": store.objects.write_grant(snippets_key(self.manifest, job_id), GRANT_SECONDS),
@@ -163,6 +168,12 @@ class Series:
             again=self._again,
             controls=self.controls,
             corpora={corpus.name: bundle(corpus) for corpus in self._corpora},
+            vectors={
+                digest(one.candidate.retrieval): own
+                for one in (self, *self._rivals)
+                for own in one._vectors(store)
+            },
+            reach=(side.start, side.stop),
             unseen=tuple(map(bundle, self._unseen)),
             patch=self.plan.patch.files
             if self.plan.patch and any(one.patch for one in self._candidates)
@@ -174,6 +185,18 @@ class Series:
             in_flight=resources.requests_in_flight,
             timeout=resources.request_timeout_seconds,
         )
+
+    def _vectors(self, store: Store) -> Iterator[Vectors]:
+        retrieval, embedder = self.candidate.retrieval, self._pins[1]
+        if retrieval and embedder:
+            corpus, prefix = self.plan.corpora[retrieval.corpus], prefixes_for(retrieval, embedder)[1]
+            size = retrieval.chunk_size if corpus.documents else None
+            made = [corpus.file_digest, embedder.digest, embedder.ollama_version, size, prefix, GRADERS]
+            key = vectors_key(corpus, digest(made))
+            yield Vectors(
+                read=None if self.plan.fresh or self.repeat else store.objects.read_grant(key, GRANT_SECONDS),
+                write=store.objects.write_grant(key, GRANT_SECONDS),
+            )
 
     @property
     def _part(self) -> Part:

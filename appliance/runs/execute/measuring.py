@@ -29,7 +29,8 @@ from appliance.store import read_rows, tally_rows
 from appliance.store.store import Store
 from appliance.store.tally_rows import Stored
 
-_JOBS_PER_ENDPOINT = 12
+_JOBS_PER_RUN, _JOBS_AHEAD, _MOST_REQUESTS = 12, 5, 400
+"""A kill repeats the jobs that were under way, so none is a large part of its run."""
 _NEEDED_AT_THE_END = ("appliance.report.render", "scipy.special")
 
 
@@ -198,8 +199,14 @@ class Measurer:
 
     def _work(self, missing: Sequence[tuple[Series, list[int]]]) -> Iterator[tuple[Work, Series]]:
         workers = workers_for(self._plan)
-        share = sum(series.requests(blocks) for series, blocks in missing) // (_JOBS_PER_ENDPOINT * workers)
-        size = min(max(share, 20 if workers == 1 else 5), 100)
+        left = sum(series.requests(blocks) for series, blocks in missing)
+
+        def size() -> int:
+            """Several workers get ever smaller jobs, so that they end together. One has no gaps to spare."""
+            if workers == 1:
+                return min(max(self._plan.requests // _JOBS_PER_RUN, 20), _MOST_REQUESTS)
+            return min(left // (_JOBS_AHEAD * workers), _MOST_REQUESTS // 2)
+
         # Sorted, so that candidates with the same model and system text follow each other.
         for series, blocks in sorted(missing, key=lambda one: _start_of_prompt(one[0])):
             candidate = series.candidate
@@ -208,6 +215,7 @@ class Measurer:
                 (candidate.model.name, series.decoding.num_ctx or 0),
             )
             for run_of_blocks in series.cut(blocks, size):
+                left -= series.requests(run_of_blocks)
                 mint = partial(series.job, self._store, run_of_blocks)
                 yield Work(prefix, model, series.endpoints, series.requests(run_of_blocks), mint), series
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Literal
+from typing import Literal, cast
 
 from appliance.runs.execute.journal import Journal
 from appliance.runs.execute.measuring import Measurer
@@ -20,6 +20,7 @@ from appliance.schema.tree import Tree
 from appliance.schema.verdict import OpenRival
 from appliance.search.lab import OutOfTime, Rejected
 from appliance.search.outcome import Outcome, conclude, strongest
+from appliance.search.stopping import at_look, looking, with_looks
 from appliance.store.store import Store
 
 
@@ -55,27 +56,42 @@ def _linear(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Mea
     stages = {plan.baseline: "all entries" if plan.together else "baseline"}
     stages |= {plan.change: "change"} if plan.change else dict(plan.rivals)
 
-    def readings(candidate: Candidate) -> Readings:
-        journal.enter(stages[candidate])
-        measured = measurer.measure({candidate: cells})[candidate]
-        assert not isinstance(measured, Rejected)
-        return measured
+    order = list(stages)
 
-    baseline, rivals = readings(plan.baseline), {one: readings(one) for one in plan.challengers}
+    def measure(wanted: list[Cell]) -> dict[Candidate, Readings]:
+        found = {}
+        for candidate in order:
+            journal.enter(stages[candidate])
+            found[candidate] = measured = measurer.measure({candidate: wanted})[candidate]
+            assert not isinstance(measured, Rejected)
+        # The model that answered last is still loaded.
+        order.reverse()
+        return cast(dict[Candidate, Readings], {candidate: found[candidate] for candidate in stages})
+
+    def both(wanted: list[Cell]) -> tuple[Readings, Readings]:
+        before, after = measure(wanted).values()
+        return before, after
+
+    if (exam := with_looks(plan.exam, cells)).looks:
+        exam = looking(_numbered(store, run, exam, plan.challengers, cells), cells, both)
+    rivals = measure(at_look(exam, cells, exam.stopped_at) if exam.stopped_at else cells)
+    baseline = rivals.pop(plan.baseline)
     if not rivals:
-        return Measured(exam=plan.exam, baseline=baseline, outcome=conclude(plan.exam, "eval", baseline))
-    best, outcome = strongest(plan.exam, plan.spec.mode, baseline, list(rivals.values()))
-    exam = _numbered(store, run, plan.challengers, cells) if outcome.comparison else plan.exam
-    if exam.try_number > 1:
-        best, outcome = strongest(exam, plan.spec.mode, baseline, list(rivals.values()))
+        return Measured(exam=exam, baseline=baseline, outcome=conclude(exam, "eval", baseline))
+    best, outcome = strongest(exam, plan.spec.mode, baseline, list(rivals.values()))
+    if outcome.comparison and not exam.looks:
+        exam = _numbered(store, run, exam, plan.challengers, cells)
+        if exam.try_number > 1:
+            best, outcome = strongest(exam, plan.spec.mode, baseline, list(rivals.values()))
     return Measured(
         exam=exam, baseline=baseline, best=list(rivals.items())[best], rivals=rivals, outcome=outcome
     )
 
 
-def _numbered(store: Store, run: Run, challengers: Sequence[Candidate], cells: Iterable[Cell]) -> Exam:
-    number = try_number(store, run.id, run.plan, challengers, cells)
-    return run.plan.exam.model_copy(update={"try_number": number})
+def _numbered(
+    store: Store, run: Run, exam: Exam, challengers: Sequence[Candidate], cells: Iterable[Cell]
+) -> Exam:
+    return exam.model_copy(update={"try_number": try_number(store, run.id, run.plan, challengers, cells)})
 
 
 def _searched(store: Store, run: Run, measurer: Measurer, journal: Journal) -> Measured:
@@ -85,14 +101,18 @@ def _searched(store: Store, run: Run, measurer: Measurer, journal: Journal) -> M
 
     lab, features = RunLab(store, run, measurer, journal), running()
     sources = [source for feature in features for source in feature.sources(store, run, journal)]
-    found = search(problem(run.plan), lab, sources, journal.sketch, history=bool(features))
+
+    def numbered(finalist: Candidate, cells: Sequence[Cell]) -> int:
+        return try_number(store, run.id, run.plan, [finalist], cells)
+
+    found = search(problem(run.plan), lab, sources, journal.sketch, bool(features), numbered)
     if measurer.ran_out_of_time and not any(node.items for node in found.tree.nodes[1:]):
         # A baseline that met no rival has won nothing.
         raise OutOfTime
     if found.history:
         for feature in features:
             feature.searched(store, run, found.history)
-    exam, compared = run.plan.exam, found.comparison is not None
+    exam, compared = found.exam or run.plan.exam, found.comparison is not None
     if found.finalist and not compared and any(part.back for part in exam.parts):
         journal.notice("The finalist could not be confirmed within the budget, so there is no verdict.")
     before = _counted(exam, found.baseline_readings)
@@ -100,8 +120,13 @@ def _searched(store: Store, run: Run, measurer: Measurer, journal: Journal) -> M
     concluded = partial(
         conclude, compared=compared, runner_up=found.runner_up, open_rivals=bool(found.open_rivals)
     )
-    if (outcome := concluded(exam, "v2", before, after)).comparison and found.finalist and after:
-        exam = _numbered(store, run, [found.finalist], after)
+    if (
+        (outcome := concluded(exam, "v2", before, after)).comparison
+        and found.finalist
+        and after
+        and not exam.looks
+    ):
+        exam = _numbered(store, run, exam, [found.finalist], after)
         outcome = concluded(exam, "v2", before, after) if exam.try_number > 1 else outcome
     named = (rival for rival in run.plan.entrants[1:] if measurer.met.get(rival))
     return Measured(

@@ -36,7 +36,9 @@ def exam_for(
         if (other := next((other for other in classes if own < classes[other]), None))
     ]
     parts = tuple(_part(spec, benchmark, evalsets[benchmark.id]) for benchmark in spec.benchmarks)
-    return Exam(parts=parts, rules=RULES, seeds=seeds, scorer=scorer, most_turns=most_turns, rivals=rivals)
+    exam = Exam(parts=parts, rules=RULES, seeds=seeds, scorer=scorer, most_turns=most_turns, rivals=rivals)
+    early = spec.stop_early and spec.mode in ("v1", "v2") and not exam.by_agreement
+    return exam.model_copy(update={"stops_early": early})
 
 
 def open_cells(exam: Exam) -> list[Cell]:
@@ -105,6 +107,7 @@ def _part(spec: Spec, benchmark: Benchmark, manifest: Manifest) -> Part:
         gated=benchmark.gated,
         min_quality=benchmark.min_quality,
         tolerance=benchmark.tolerance,
+        slices={"class": len(manifest.classes) * manifest.labelled, "segment": len(manifest.segments)},
         accepted_losses=_accepted(benchmark.accept_losses, manifest),
     )
 

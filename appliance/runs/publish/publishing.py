@@ -108,7 +108,7 @@ def _publish_rows(store: Store, run: Run, sources: Sources) -> None:
             if not path.stat().st_size:
                 path.unlink()
             run_files.copy_out(store, run.id, [PER_SAMPLE])
-    for manifest in run.plan.evalsets.values():
+    for manifest in run.plan.bundles:
         # Jobs that were under way at a withdrawal have uploaded their files since.
         if catalog.tombstone(store.bundles, manifest):
             for prefix in item_prefixes(manifest):

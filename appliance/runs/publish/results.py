@@ -53,6 +53,11 @@ def results_of(
             "change" if plan.change else "finalist" if plan.space else "strongest rival",
             timed,
         )
+    if finding.exam.stopped_at and not plan.original:
+        remarks.append(
+            "The comparison stopped early, since its verdict was sure. Its interval is the wider for that. "
+            "With stop_early: false, a spec compares every item."
+        )
     for remark in remarks:
         journal.notice(remark)
     return Results(

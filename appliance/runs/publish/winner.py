@@ -217,6 +217,7 @@ def _examples_job(
             "bundle": own,
             "corpora": {corpus.name: own},
             "unseen": tuple(unseen),
+            "vectors": {},
             "grant": "",
             "patch": None,
         }

@@ -1,0 +1,30 @@
+"""Loading a model costs seconds of a GPU's time, so a search has an allowance of loads."""
+
+from collections.abc import Iterable, Sequence
+
+from appliance.search.lab import Problem
+
+_PER_MODEL, _BESIDE, _FOR_TWEAKS = 1.6, 4, 3
+_KEPT_BACK = 3
+"""For the confirmation's two models, and for going back to the leader's."""
+
+
+class Loads:
+    """Counts as on one endpoint that holds one model at a time, so that a search is the same anywhere."""
+
+    def __init__(self, problem: Problem) -> None:
+        self.models = len({model.uri for model in (problem.baseline.model, *problem.rivals)})
+        self.left = (
+            int(_PER_MODEL * self.models) + _BESIDE + _FOR_TWEAKS * bool(problem.expanders) - _KEPT_BACK
+        )
+        self._loaded = ""
+
+    def note(self, models: Iterable[str]) -> None:
+        """A round starts with the model that is loaded, and takes the others by their URIs."""
+        if others := sorted(set(models) - {self._loaded}):
+            self.left, self._loaded = self.left - len(others), others[-1]
+
+    def affordable(self, models: Sequence[str]) -> set[str]:
+        """The first of the models that a round can load, and the one that is loaded."""
+        others = [model for model in dict.fromkeys(models) if model != self._loaded]
+        return {self._loaded, *others[: max(self.left, 0)]}
