@@ -109,6 +109,12 @@ class Scripted:
         return reply(constrained(said, request)) if isinstance(said, str) else said
 
 
+def ruling(request, accepted):
+    """That of a judge that passes its controls."""
+    case = json.loads(question(request))
+    return "correct" if case["response"] in (case["reference"], accepted) else "incorrect"
+
+
 def constrained(text, request):
     """Under a schema for a string, Ollama's reply is one in JSON."""
     return json.dumps(text) if request.get("format", {}).get("type") == "string" and text[:1] != '"' else text

@@ -7,7 +7,7 @@ from support.scripted import Scripted
 
 
 class Slotted(Scripted):
-    """It holds one model at a time. A request takes `seconds` alone, and a little longer for each beside it."""
+    """Holds one model at a time. A request takes `seconds` alone, and a little longer in company."""
 
     def __init__(self, script, models, slots, seconds, load_seconds=0.0, queue=512):
         super().__init__(script, models)

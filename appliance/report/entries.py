@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from operator import attrgetter
 
-from appliance.report.document import Quoted, Table
+from appliance.report.document import Block, Bullets, Quoted, Table
 from appliance.report.words import joined, percent, points, points_range
 from appliance.schema.results import ModelRow
 
@@ -32,6 +32,14 @@ def table(rows: Sequence[ModelRow], quality: str = "Quality") -> Table:
     kept = {title: column for title, column in cells.items() if any(column)}
     lines = [[row.name, *(column[at] or "-" for column in kept.values())] for at, row in enumerate(rows)]
     return Table(["Model", *kept], lines)
+
+
+def blocks(rows: Sequence[ModelRow], quality: str = "Quality") -> list[Block]:
+    """The table, and what is said of it."""
+    said = [*filter(None, [standing(rows)]), *notes(rows)]
+    if rows[1:]:
+        said.append("The first row is the baseline, which the others are set against. Intervals are 95%.")
+    return [table(rows, quality), *[Bullets(said)] * bool(said)]
 
 
 def standing(rows: Sequence[ModelRow]) -> str | None:

@@ -6,7 +6,7 @@ from matplotlib.axes import Axes
 
 from appliance.report import entries
 from appliance.report.canvas import BLUE, GREY, label, png
-from appliance.report.document import Block, Bullets, Paragraph, Plot, Quoted, Section
+from appliance.report.document import Bullets, Paragraph, Plot, Quoted, Section
 from appliance.report.words import capital, counted, metric_name
 from appliance.schema.results import ModelRow, Results
 
@@ -18,10 +18,7 @@ def models(results: Results) -> Section:
         return Section("Models", [])
     metrics = {metric_name(part.metric) for part in results.exam.parts if part.weight}
     what = capital(metrics.pop()) if len(metrics) == 1 else "Quality"
-    said = [*filter(None, [entries.standing(rows)]), *entries.notes(rows)]
-    if rows[1:]:
-        said.append("The first row is the baseline, which the others are set against. Intervals are 95%.")
-    blocks: list[Block] = [entries.table(rows, what), *[Bullets(said)] * bool(said)]
+    blocks = entries.blocks(rows, what)
     drawn = [row for row in rows if row.seconds_per_item and (row.quality, row.agreement) != (None, None)]
     if len(drawn) > 1:
         caption = (

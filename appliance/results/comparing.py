@@ -63,6 +63,7 @@ def _paired(first: Run, second: Run, before: Readings, after: Readings) -> Itera
     for part in first.plan.exam.parts:
         if (
             metrics.get(part.id) == part.metric
+            and first.plan.evalsets[part.id].labelled
             and first.plan.evalsets[part.id] == second.plan.evalsets[part.id]
         ):
             alone = Exam(parts=(part.model_copy(update={"weight": 1.0}),), rules=RULES)

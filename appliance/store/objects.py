@@ -55,13 +55,14 @@ def snippets_key(manifest: Manifest, job_id: str) -> str:
 
 
 def vectors_key(corpus: Manifest, index: str) -> str:
-    return f"vectors/{corpus.ref}/{index}.npy"
+    return f"embeddings/{corpus.ref}/{index}.npy"
 
 
 def item_prefixes(manifest: Manifest) -> list[str]:
     """All that is kept about a bundle's single items, but for its file, identities and runs' joined rows."""
     return [
-        f"{area}{manifest.ref}/" for area in (UPLOADS, "rows/", "snippets/", "marks/", "vectors/", "routing/")
+        f"{area}{manifest.ref}/"
+        for area in (UPLOADS, "rows/", "snippets/", "marks/", "embeddings/", "routing/")
     ]
 
 

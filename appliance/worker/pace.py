@@ -24,7 +24,7 @@ class Pace:
     def __init__(self, clock: Callable[[], float] = time.monotonic) -> None:
         self._clock, self._changed = clock, threading.Condition()
         self._level, self._trial, self._open = LEAST, 0, 0
-        self._rate, self._seconds = 0.0, list[float]()
+        self._rate, self._seconds, self._fell = 0.0, list[float](), False
         self._wait, self._patience, self._ceiling = 0, _FIRST_WAIT, MOST
         self._work: Hashable = None
         self._longest = float("inf")
@@ -79,9 +79,15 @@ class Pace:
                 self._settle(self._trial, rate, trial=2 * self._trial)
             else:
                 self._wait, self._patience = self._patience, min(2 * self._patience, _LONGEST_WAIT)
-                self._settle(self._trial if taken else self._level, 0.0)
+                self._settle(
+                    *((self._trial, rate) if taken else (self._level, self._rate if higher else rate))
+                )
         elif self._level > LEAST and (rate < _FALL * self._rate or usual > self._longest):
-            self._settle(self._level, rate, trial=self._level // 2)
+            # The first slow window may hold requests from before the fall, so the second is the one to match.
+            if self._fell:
+                self._settle(self._level, rate, trial=self._level // 2)
+            else:
+                self._seconds, self._fell = [], True
         elif self._wait > 1 or not _QUICKEST < usual < self._longest / 2:
             self._wait -= self._wait > 1
             self._settle(self._level, max(rate, self._rate))
@@ -89,5 +95,5 @@ class Pace:
             self._settle(self._level, rate, trial=2 * self._level)
 
     def _settle(self, level: int, rate: float, trial: int = 0) -> None:
-        self._level, self._rate, self._seconds = level, rate, []
+        self._level, self._rate, self._seconds, self._fell = level, rate, [], False
         self._trial = trial if trial <= self._ceiling else 0

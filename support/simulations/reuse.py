@@ -120,7 +120,7 @@ def series(store: Store, mode: str, changing: bool, repeats: int) -> Series:
         plan = _plan(items.manifest, mode, challenger := Candidate(model=ModelRef(name=f"rival-{step}")))
         (part,) = plan.exam.parts
         blocks = part.sealed_blocks or part.open_blocks
-        number = try_number(store, str(step), plan, challenger, (Cell(part.id, at) for at in blocks))
+        number = try_number(store, str(step), plan, [challenger], (Cell(part.id, at) for at in blocks))
         steps.append((items, blocks, plan.exam.model_copy(update={"try_number": number})))
     draw, switched, as_first = np.random.default_rng(0), 0, 0
     for _ in range(repeats):

@@ -8,7 +8,7 @@ import httpx
 import pytest
 
 from appliance.ollama.room import CEILING
-from support.scripted import chance, question
+from support.scripted import chance, question, ruling
 from support.scripted_releases import Lifelike, Said, words
 from support.terminal import LABELS, knows, number_of, tickets, until
 
@@ -128,7 +128,9 @@ def test_a_rival_and_a_judge_have_settings_of_their_own(desk, scripted):
     desk.evalset(rows=tickets(10), task="judge")
     scripted.deploy("large", thinks="in levels")
     scripted.deploy("referee", system="Be strict.", thinks="if asked", temperature=0.2)
-    scripted.script = lambda request: Said('{"verdict": "correct"}', thinking=3000)
+    scripted.script = lambda request: Said(
+        json.dumps({"verdict": ruling(request, "fine")}) if "format" in request else "fine", thinking=3000
+    )
     rival = {"name": "large", "decoding": {"think": "high", "temperature": 1}, "system": "Think hard."}
     keys = {
         "mode": "v1",

@@ -15,7 +15,7 @@ import appliance as api
 from support.scripted import chance, question
 from support.terminal import LABELS, knows, number_of, tickets
 
-SHARES = {"small": 0.6, "twin": 0.9, "large": 0.92}
+SHARES = {"small": 0.6, "twin": 0.9, "large": 0.95}
 SIZES = {"small": (1e9, 1e9), "twin": (2e9, 2e9), "large": (9e9, 4e9)}
 
 
@@ -185,7 +185,7 @@ def test_a_judge_sees_each_pair_in_both_orders_and_a_split_is_a_tie(desk, three)
     found = desk.json("compare", "prompts", *three[:2], "--judge", "large")
     twin = found["models"][1]
     assert (found["verdict"], twin["quality"], twin["fixed"], twin["broken"]) == ("switch", 0.9, 80, 0)
-    assert [model for model, _ in groupby(r["model"] for r in desk.ollama.chats)] == [*SHARES] * 2
+    assert [model for model, _ in groupby(r["model"] for r in desk.ollama.chats)] == [*SHARES]
     assert (found["judge"]["name"], found["requests"]) == ("large", 400)
     assert verified(desk, found["run_id"])
 

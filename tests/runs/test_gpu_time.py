@@ -37,7 +37,7 @@ def test_a_corpus_is_embedded_once_and_its_vectors_go_with_it(desk):
     desk.ollama.embeds.clear()
     desk.run(retrieval=RETRIEVAL | {"top_k": 2})
     assert sum(len(request["input"]) for request in desk.ollama.embeds) == 60
-    (kept,) = (desk.store.root / "vectors").rglob("*.npy")
+    (kept,) = (desk.store.root / "embeddings").rglob("*.npy")
     assert kept.read_bytes().startswith(b"MAS-AES-GCM-1")
     desk.appliance("evalset", "withdraw", "solved", "--version", 1, "--reason", "test")
     assert not kept.exists()

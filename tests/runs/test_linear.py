@@ -9,7 +9,7 @@ import pytest
 from scipy import stats
 
 from appliance.schema.policy import POOL
-from support.scripted import Scripted, chance, question, reply
+from support.scripted import Scripted, chance, question, reply, ruling
 from support.terminal import LABELS, knows, number_of, tickets
 
 LARGER = {"mode": "v1", "change": {"model": "large"}}
@@ -189,7 +189,7 @@ def test_retrieval_shows_similar_examples_and_never_an_evaluation_item(desk):
     shown = [m["content"] for request in desk.ollama.chats for m in request["messages"][1:-1:2]]
     assert len(shown) == 180
     assert all(text.startswith("ticket 90") for text in shown)
-    assert sum(len(request["input"]) for request in desk.ollama.embeds) == 90
+    assert sum(len(request["input"]) for request in desk.ollama.embeds) == 90 + 60
     assert (
         summary["requests"]
         == len(desk.ollama.chats) + len(desk.ollama.embeds)
@@ -240,13 +240,13 @@ def test_a_judge_grades_inside_the_worker(desk):
     def script(request):
         if request["model"] == "small":
             return "fine" if number_of(request) % 2 else "nonsense"
-        return json.dumps({"verdict": "incorrect" if "nonsense" in question(request) else "correct"})
+        return json.dumps({"verdict": ruling(request, accepted="fine")})
 
     desk.evalset(rows=tickets(20), task="judge")
     desk.ollama.script = script
     assert "judge: MODEL" in desk.run(code=2)
     summary = desk.run(judge="large")
-    assert (summary["baseline"]["quality"], summary["requests"]) == (0.5, 40)
+    assert (summary["baseline"]["quality"], summary["requests"]) == (0.5, 40 + 36)
     desk.ollama.script = lambda request: "shrug"
     assert "judge" in desk.run(code=1, judge="large", seeds=[1])["error"]
 

@@ -16,7 +16,7 @@ import pytest
 from appliance.system.programs import program
 from appliance.worker.template import experiment
 from support.leaks import PLANTED, holds, leaking
-from support.scripted import chance, question, reply
+from support.scripted import chance, question, reply, ruling
 from support.scripted_agents import is_for_agent, liking
 from support.terminal import LABELS, tickets, until
 
@@ -129,6 +129,12 @@ def test_live_inspection_shows_outputs_and_stores_none(watched, appliance):
 def test_a_judge_and_its_references_leave_no_text(watched):
     watched.evalset(
         "open_ended", [row | {"label": f"{PLANTED} rubric"} for row in planted(tickets(20))], task="judge"
+    )
+    script = watched.ollama.script
+    watched.ollama.script = lambda request: (
+        json.dumps({"verdict": ruling(request, "fine")} | {"why": PLANTED})
+        if "format" in request
+        else script(request)
     )
     watched.run(benchmarks=[{"id": "open_ended"}], judge="large")
     assert any(request["model"] == "large" for request in watched.ollama.chats)

@@ -7,7 +7,7 @@ from appliance.schema.tally import Cell, Fault, Tally
 from appliance.search.scorecard import scorecard
 from support.worlds import BASELINE, part
 
-NAMES = SimpleNamespace(classes=("late", "lost", "unseen"), segments=("web", "app"), fields=())
+NAMES = SimpleNamespace(classes=("late", "lost", "unseen"), segments=("web", "app"), fields=(), labelled=True)
 MANIFESTS = {"set": NAMES, "gate": NAMES}
 BLOCK = Tally(
     items=5,

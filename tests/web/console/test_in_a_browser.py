@@ -225,3 +225,15 @@ def test_a_steward_says_in_the_upload_form_that_names_are_public(served, desk, s
     cho.get_by_role("link", name="See its manifest").click()
     expect(cho.get_by_text("not confidential")).to_be_visible()
     assert "- billing" in (desk.store.bundles / "tickets/1/manifest.yaml").read_text()
+
+
+def test_a_comparison_without_labels_shows_its_table(served, desk, signed_in, scripted):
+    desk.evalset(rows=[{"text": row["text"]} for row in tickets(30)], task="text")
+    run_id = desk.json("compare", "tickets", scripted.uri("small"), "large")["run_id"]
+    ann = signed_in(served.url, served.user("ann", "operator"))
+    ann.get_by_role("link", name=run_id).click()
+    expect(ann.locator("#models")).to_contain_text(re.compile("Agreement.*small.*large.*%", re.S))
+    ann.get_by_role("link", name="Generate report").click()
+    expect(ann.get_by_role("article")).to_contain_text("What to do next")
+    ann.goto(f"/console/compare?first={run_id}&second={run_id}")
+    expect(ann.get_by_role("heading", name="Compare two runs")).to_be_visible()

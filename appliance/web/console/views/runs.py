@@ -3,6 +3,8 @@
 from starlette.responses import Response
 
 from appliance.governance import approvals
+from appliance.report import entries
+from appliance.report.document import Section
 from appliance.report.replication import section
 from appliance.results import comparing, trees
 from appliance.runs import records, replication, submission
@@ -52,6 +54,7 @@ def run(visit: Visit, run_id: str) -> Response:
         tree=tree,
         node=tree and nodes.get(visit.query("node"), tree.nodes[tree.winner]),
         drawing=drawing,
+        models=summary.models and Section("Models", entries.blocks(summary.models)),
         repeats=section(summary.replication),
         replications=visit.call(replication.replications, run_id=run_id) if done else [],
         most_repeats=MAX_REPEATS,
@@ -75,7 +78,7 @@ def compare(visit: Visit) -> Response:
     first, second = visit.query("first"), visit.query("second")
     return visit.show(
         "compare",
-        runs=[one for one in visit.call(records.listed) if one.status == "completed"],
+        runs=[one for one in visit.call(records.listed) if one.status == "completed" and one.best],
         contrast=visit.call(comparing.contrast, run_id=first, other_id=second) if first and second else None,
     )
 
