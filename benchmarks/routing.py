@@ -103,7 +103,7 @@ def _simulate() -> None:
 
 def _serve() -> None:
     """The stock client, with deadlines that only the small model, and then no model, can meet."""
-    command = [sys.executable, "-m", "appliance", "route", "serve", "sums", "--port", "0"]
+    command = [sys.executable, "-m", "appliance", "route", "serve", "sums", "--port", "0", "--no-token"]
     with subprocess.Popen(command, stderr=subprocess.PIPE, text=True) as server:
         try:
             assert server.stderr

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from appliance.api.backend import opened
-from appliance.cli import tls
+from appliance.cli import serving, tls
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 from appliance.cli.progress import watcher
 
@@ -123,8 +123,8 @@ def sweep(
 @app.command()
 def serve(
     router: _Router,
-    port: Annotated[int, typer.Option(min=0, max=65535, help="0 takes any that is free.")] = 11435,
-    host: Annotated[str, typer.Option(help="The address to listen on.")] = "127.0.0.1",
+    port: serving.Port = 11435,
+    host: serving.Host = "127.0.0.1",
     deadline: Annotated[
         float | None,
         typer.Option(
@@ -133,13 +133,16 @@ def serve(
     ] = None,
     tls_cert: tls.Certificate = None,
     tls_key: tls.Key = None,
+    no_token: serving.NoToken = False,
+    as_json: AsJson = False,
 ) -> None:
-    """Offer a router as an Ollama chat endpoint, with a deadline per request."""
-    from appliance.routing.server import server
-    from appliance.worker.leak_guards import forbid_core_dumps
+    """Offer a router as a chat model, with a deadline per request."""
+    from appliance.routing.serving import serve as serve_router
 
-    forbid_core_dumps()
-    server.serve(*opened(), router, host, port, deadline, say, tls.context(tls_cert, tls_key))
+    with serving.handling_text(as_json):
+        serve_router(
+            *opened(), router, deadline, serving.place(host, port, tls_cert, tls_key, no_token, as_json)
+        )
 
 
 @app.command("list")
@@ -160,17 +163,10 @@ def list_(as_json: AsJson = False) -> None:
 
 @contextmanager
 def _stoppable(as_json: bool) -> Iterator[None]:
-    from appliance.routing.permit import AwaitingApproval
-    from appliance.worker.leak_guards import forbid_core_dumps
-
-    forbid_core_dumps()
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     try:
-        yield
-    except AwaitingApproval as waiting:
-        if as_json:
-            show_json({"status": "awaiting_approval", "approval_id": waiting.approval_id})
-        raise
+        with serving.handling_text(as_json):
+            yield
     except KeyboardInterrupt:
         say("Stopped. What was measured is kept, and the same command goes on from there.")
         raise typer.Exit(1) from None

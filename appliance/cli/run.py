@@ -14,9 +14,6 @@ from appliance.cli.output import AsJson, say, show, show_json
 from appliance.cli.progress import conclude, watcher
 
 if TYPE_CHECKING:
-    pass
-
-if TYPE_CHECKING:
     from appliance.schema.run import Summary
 
 app = typer.Typer()

@@ -8,7 +8,8 @@ from typing import Annotated
 import typer
 
 from appliance.api import running
-from appliance.api.backend import call, local_store, server_url
+from appliance.api.backend import call, local_store, opened, server_url
+from appliance.cli import serving, tls
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 from appliance.cli.progress import conclude, present, watcher
 from appliance.cli.run import Detach
@@ -86,23 +87,104 @@ def winner(
     run_id: RunId,
     modelfile: Annotated[bool, typer.Option("--modelfile", help="An Ollama Modelfile, not a spec.")] = False,
     out: Annotated[Path | None, typer.Option(help="The file to write. Default: standard output.")] = None,
+    folder: Annotated[
+        Path | None,
+        typer.Option(metavar="DIR", help="Write all that an application needs into a new folder."),
+    ] = None,
+    newest: Annotated[
+        bool, typer.Option("--newest", help="The spec follows each set's newest version.")
+    ] = False,
     as_json: AsJson = False,
 ) -> None:
     """Write the winning configuration as a spec or a Modelfile."""
     from appliance.governance.destination import delivering
     from appliance.runs.publish.winner import winner as winner_of
 
-    found = winner_of(call, run_id, modelfile)
+    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise typer.BadParameter("give a new or empty folder", param_hint="--folder")
+    found = winner_of(call, run_id, modelfile, whole=folder is not None, newest=newest)
     for notice in found.notices:
         say(f"Note: {notice}")
+    if folder:
+        for name, text in found.files.items():
+            with delivering(None if server_url() else local_store(), folder / Path(name).name) as file:
+                file.write(text.encode())
+        say(f"Wrote {', '.join(found.files)} into {folder}.")
     if out:
         with delivering(None if server_url() else local_store(), out) as file:
             file.write(found.text.encode())
         say(f"Wrote {out}.")
     if as_json:
         show_json(found)
-    elif not out:
+    elif not (out or folder):
         show(found.text.rstrip("\n"))
+
+
+@app.command()
+def serve(
+    run_id: RunId,
+    port: serving.Port = 11435,
+    host: serving.Host = "127.0.0.1",
+    name: Annotated[str | None, typer.Option(help="The model's name. Default: the run's id.")] = None,
+    tls_cert: tls.Certificate = None,
+    tls_key: tls.Key = None,
+    no_token: serving.NoToken = False,
+    as_json: AsJson = False,
+) -> None:
+    """Offer the winner as a chat model, just as it was measured."""
+    from pydantic import TypeAdapter, ValidationError
+
+    from appliance.schema.base import Name
+    from appliance.serving.winner import serve as serve_winner
+
+    try:
+        TypeAdapter(Name).validate_python(name or "winner")
+    except ValidationError:
+        raise typer.BadParameter(
+            "use letters, digits, dots, dashes and underscores", param_hint="--name"
+        ) from None
+    with serving.handling_text(as_json):
+        serve_winner(
+            *opened(), run_id, name, serving.place(host, port, tls_cert, tls_key, no_token, as_json), say
+        )
+
+
+@app.command()
+def history(
+    evalset: Annotated[str, typer.Argument(metavar="SET", help="An eval set's name.")],
+    plot: Annotated[Path | None, typer.Option(metavar="FILE", help="Also draw it, as a PNG.")] = None,
+    as_json: AsJson = False,
+) -> None:
+    """Show each configuration's quality on a set over time, and mark real drops."""
+    from appliance.governance.destination import delivering
+    from appliance.results.history import history as history_of
+
+    points = call(history_of, evalset=evalset)
+    if plot and points:
+        from appliance.report.timeline import timeline
+
+        with delivering(None if server_url() else local_store(), plot) as file:
+            file.write(timeline(points))
+    if as_json:
+        show_json(points)
+        return
+    rows = (
+        (
+            *(
+                one.configuration,
+                f"{one.at:%Y-%m-%d}",
+                one.run_id,
+                one.version,
+                one.digest[:12],
+                one.ollama_version,
+            ),
+            f"{one.quality:.1%} ({one.low:.1%} to {one.high:.1%})",
+            one.change and f"{100 * one.change.estimate:+.1f}{' DROP' * one.dropped}",
+        )
+        for one in points
+    )
+    header = ("configuration", "date", "run", "version", "digest", "ollama", "quality", "change")
+    show_table(header, rows, f"No completed run has scored a model on {evalset}.")
 
 
 @app.command()

@@ -12,7 +12,8 @@ from appliance.system.files import remove_drafts, replacing
 
 _STATE = (
     "audit*",
-    "evalsets",
+    "embeddings",
+    "evalsets*",
     "keys",
     "locks",
     "packs",
@@ -23,7 +24,6 @@ _STATE = (
     "rows",
     "runs",
     "snippets",
-    "vectors",
     "uploads",
     "vectors",
 )

@@ -5,14 +5,14 @@ The `ollama` package cannot send `truncate` and `shift`, and drops the `remote_h
 
 import threading
 import time
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import httpx
 
 from appliance.ollama.reply import Reply
 from appliance.ollama.tokens import authorization
-from appliance.ollama.wire import Faulted, Messages, chat_body, content_of, faulted, reply_of
+from appliance.ollama.wire import Faulted, Messages, chat_body, content_of, faulted, finished, reply_of
 from appliance.schema.candidate import Decoding
 from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import Pin
@@ -20,6 +20,9 @@ from appliance.system.http import direct_client
 
 _PAUSES = (0.2, 0.6, 1.8)
 PASSING = (Failure.UNREACHABLE, Failure.BUSY, Failure.SERVER_ERROR, Failure.UNFINISHED, Failure.BAD_REPLY)
+
+Heard = Callable[[int, str], None]
+"""Is told each piece of a reply's text as it comes, after its offset."""
 
 
 class Allowance:
@@ -79,9 +82,12 @@ class Client:
         """One reply, to one request. `decoding` is sent as it is: see `settings` and `room`."""
         return self.send(chat_body(model, messages, decoding, seed, schema, alternatives), decoding.stop)
 
-    def send(self, body: Mapping[str, Any], stop: tuple[str, ...]) -> Reply:
+    def renew(self, grant: str) -> None:
+        self._http.headers.update(authorization(self.endpoint, grant))
+
+    def send(self, body: Mapping[str, Any], stop: tuple[str, ...], heard: Heard | None = None) -> Reply:
         try:
-            return reply_of(self._retrying("chat", body), body, stop)
+            return reply_of(self._retrying("chat", body, heard=heard), body, stop)
         except Faulted as error:
             return faulted(error.fault, body)
         except (AttributeError, KeyError, TypeError, ValueError):
@@ -95,22 +101,28 @@ class Client:
             raise Failed(Failure.BAD_REPLY)
         return vectors
 
-    def _retrying(self, route: str, body: Mapping[str, Any] | None, counted: bool = True) -> dict[str, Any]:
+    def _retrying(
+        self, route: str, body: Mapping[str, Any] | None, counted: bool = True, heard: Heard | None = None
+    ) -> dict[str, Any]:
         allowance = self.allowance if counted else Allowance()
         for pause in _PAUSES if counted else _PAUSES[:1]:
             try:
-                return self._send(route, body, allowance)
+                return self._send(route, body, allowance, heard)
             except Failed as error:
                 if error.failure not in PASSING:
                     raise
                 if error.failure is Failure.BUSY:
                     self.on_busy()
             time.sleep(pause)
-        return self._send(route, body, allowance)
+        return self._send(route, body, allowance, heard)
 
-    def _send(self, route: str, body: Mapping[str, Any] | None, allowance: Allowance) -> dict[str, Any]:
+    def _send(
+        self, route: str, body: Mapping[str, Any] | None, allowance: Allowance, heard: Heard | None
+    ) -> dict[str, Any]:
         allowance.take()
         try:
+            if heard and body:
+                return self._streamed(body, heard)
             response = self._http.request("GET" if body is None else "POST", f"/api/{route}", json=body)
             return content_of(route, response.status_code, response.content)
         except (httpx.ConnectError, httpx.ConnectTimeout):
@@ -124,3 +136,27 @@ class Client:
             failure, sent = error.failure, error.failure is not Failure.BUSY
         allowance.give_back(sent)
         raise Failed(failure)
+
+    def _streamed(self, body: Mapping[str, Any], heard: Heard) -> dict[str, Any]:
+        """The answer that Ollama would have given in one piece."""
+        last: dict[str, Any] = {}
+        message: dict[str, Any] = {"content": "", "thinking": "", "tool_calls": []}
+        with self._http.stream("POST", "/api/chat", json={**body, "stream": True}) as response:
+            if response.status_code != 200:
+                return content_of("chat", response.status_code, response.read())
+            for line in _lines(response):
+                last = content_of("stream", 200, line)
+                if piece := last["message"].get("content"):
+                    heard(len(message["content"]), piece)
+                for part, held in message.items():
+                    message[part] = held + (last["message"].get(part) or held[:0])
+        return finished(last | {"message": message})
+
+
+def _lines(response: httpx.Response) -> Iterator[bytes]:
+    """httpx would also break at U+2028 and U+0085, which JSON may hold."""
+    rest = b""
+    for chunk in response.iter_bytes():
+        *whole, rest = (rest + chunk).split(b"\n")
+        yield from filter(None, whole)
+    yield from filter(None, [rest])

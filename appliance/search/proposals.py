@@ -63,7 +63,7 @@ class Proposer:
         at_random = min(round(self._random_due), size - len(self._batch))
         self._random_due -= at_random
         self._take(self._ranked(breadth, size - at_random - len(self._batch)), size - at_random)
-        self._take(self._drawn(field.board.usable * 1.0), size)
+        self._take(self._drawn(field.board.usable.astype(float)), size)
         if not self._batch:
             self._take(self._rewritten(), 1)
         return list(self._batch.values())

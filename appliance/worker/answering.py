@@ -106,7 +106,7 @@ def answers(job: Job, task: Task, bench: Bench, grading: bool) -> list[Answer]:
 
     items, fixed = read(job.blocks), bench.corpora.examples(job)
     similar = bench.corpora.similar(job, bench.client_for(job.embedder), read) if job.embedder else {}
-    with _examining(job, task, client.send, bench.rooms) as examiner:
+    with examining(job, task, client.send, bench.rooms) as examiner:
         held = loaded(client, job.model)
         examiner.make_room(items, fixed, similar, bench.rooms.longest(reader), held.num_ctx)
         # Neighbours that share their first examples share a prefix, which Ollama does not evaluate again.
@@ -138,7 +138,7 @@ def unsent(job: Job, bench: Bench) -> dict[str, Any]:
         bodies.append(dict(body))
         return Reply()
 
-    with _examining(job, task, keep, bench.rooms) as examiner:
+    with examining(job, task, keep, bench.rooms) as examiner:
         examiner.make_room(
             [item], fixed, similar, bench.rooms.longest(reader), loaded(client, job.model).num_ctx
         )
@@ -149,9 +149,9 @@ def unsent(job: Job, bench: Bench) -> dict[str, Any]:
 
 
 @contextmanager
-def _examining(job: Job, task: Task, send: Send, rooms: Rooms) -> Iterator["_Examiner"]:
+def examining(job: Job, task: Task, send: Send, rooms: Rooms) -> Iterator["Examiner"]:
     with PatchedExperiment(job.patch) if job.patch and job.candidate.patch else nullcontext() as patched:
-        yield _Examiner(job, task, send, patched, rooms)
+        yield Examiner(job, task, send, patched, rooms)
 
 
 def graded(answer: Answer, task: Task) -> Answer:
@@ -193,7 +193,7 @@ def each(
     return done
 
 
-class _Examiner:
+class Examiner:
     def __init__(
         self, job: Job, task: Task, send: Send, patched: PatchedExperiment | None, rooms: Rooms
     ) -> None:

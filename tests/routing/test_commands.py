@@ -37,9 +37,9 @@ def labels(request):
 
 @contextmanager
 def serving(desk, *flags):
-    # Its checks come five seconds apart, which no test should wait for.
-    start = "import appliance.routing.serving as s, appliance.cli as c; s.RECHECK_SECONDS = 0.2; c.main()"
-    command = [sys.executable, "-c", start, "route", "serve", "triage", "--port", "0", *flags]
+    # Its checks come two seconds apart, which no test should wait for.
+    start = "import appliance.serving.listening as s, appliance.cli as c; s.RECHECK_SECONDS = 0.2; c.main()"
+    command = [sys.executable, "-c", start, "route", "serve", "triage", "--port", "0", "--no-token", *flags]
     with subprocess.Popen(command, stderr=subprocess.STDOUT, stdout=subprocess.PIPE, text=True) as server:
         try:
             said = server.stdout.readline()

@@ -105,7 +105,7 @@ def test_a_persistent_system_failure_gives_no_verdict_and_is_not_cached(desk):
     desk.evalset()
     sound = desk.ollama.script
     desk.ollama.script = lambda r: (404, {"error": "gone"}) if r["model"] == "large" else sound(r)
-    failed = desk.run(code=1, resources={"patience_seconds": 0}, **LARGER)
+    failed = desk.run(code=1, resources={"patience_seconds": 0, "requests_in_flight": 2}, **LARGER)
     assert (failed["status"], failed["verdict"], failed["delta"]) == ("failed", None, None)
     assert "no longer on the endpoint" in failed["error"]
     # One job's three tries, and not three for each job.

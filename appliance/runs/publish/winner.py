@@ -4,11 +4,14 @@ import json
 from datetime import UTC, datetime
 from typing import Any
 
+from pydantic import Field
+
 from appliance.evalsets import catalog, keys, names
 from appliance.governance import audit
 from appliance.governance.policy import check_reader, site_policy
 from appliance.ollama.pinning import withheld
 from appliance.ollama.settings import deployed, with_system
+from appliance.runs.publish import kit
 from appliance.runs.records import completed
 from appliance.schema.base import Frozen
 from appliance.schema.candidate import Candidate, Options
@@ -30,6 +33,8 @@ from appliance.worker.template.experiment import build_messages
 class Winner(Frozen):
     text: str
     notices: tuple[str, ...] = ()
+    files: dict[str, str] = Field(default={}, exclude_if=lambda files: not files)
+    """By name, where the whole folder was asked for."""
 
 
 class Draft(Winner):
@@ -42,9 +47,9 @@ class Draft(Winner):
     """Whether the prompt's system text replaces the model's."""
 
 
-def winner(call: Call, run_id: str, modelfile: bool) -> Winner:
+def winner(call: Call, run_id: str, modelfile: bool, whole: bool = False, newest: bool = False) -> Winner:
     """The finalist, or the baseline where there is none."""
-    begun = call(draft, run_id=run_id, modelfile=modelfile)
+    begun = call(draft, run_id=run_id, modelfile=modelfile or whole, whole=whole, newest=newest)
     text = begun.text
     if begun.prompt is not None and begun.model:
         examples = _examples(begun.examples) if begun.examples else []
@@ -58,33 +63,43 @@ def winner(call: Call, run_id: str, modelfile: bool) -> Winner:
             text += "".join(
                 f"MESSAGE {role} {_quoted(content)}\n" for role, content in (*begun.model.messages, *turns)
             )
-    return Winner(text=text, notices=begun.notices)
+    return Winner(text=text, notices=begun.notices, files={"Modelfile": text} | begun.files if whole else {})
 
 
-def draft(store: Store, person: Person, run_id: str, modelfile: bool = False) -> Draft:
+def draft(
+    store: Store,
+    person: Person,
+    run_id: str,
+    modelfile: bool = False,
+    whole: bool = False,
+    newest: bool = False,
+) -> Draft:
     """A run's winner as a spec, or the start of a Modelfile with a job that may read its examples."""
     run, results = completed(store, person, run_id)
     candidate = winning(results)
-    notices = []
-    if results.winner and results.verdict != "switch":
-        notices.append(
-            f"The verdict is {results.verdict or 'open'}: this was not shown to beat the baseline."
-        )
+    notices = unproven(results)
     prompt = job = None
     if modelfile:
         notices += _not_carried(run.plan, candidate)
-        prompt = _prompt(store, _main_set(run.plan), candidate)
+        prompt = _prompt(store, main_set(run.plan), candidate)
         job = _examples_job(store, person, run.plan, candidate, notices)
         text = _modelfile_head(run.plan, results, candidate, notices)
     else:
         notices += ["Run it with the same --patch."] if candidate.patch else []
-        text = winner_spec(run.plan, candidate)
+        text = winner_spec(run.plan, candidate, newest)
+    files = {}
+    if whole:
+        manifest = names.opened(main := main_set(run.plan), keys.of(store.bundles, main))
+        files = kit.files(run.plan, manifest, candidate) | {
+            "spec.yaml": winner_spec(run.plan, candidate, newest)
+        }
     form = "modelfile" if modelfile else "spec"
     audit.record(store, person, "winner.export", sets=run.plan.refs, run=run_id, form=form)
     model = run.plan.pins[candidate.model.uri]
     return Draft(
         text=text,
         notices=tuple(notices),
+        files=files,
         prompt=prompt,
         examples=job,
         model=model.model_copy(update={"system": "", "messages": ()}) if withheld(model) else model,
@@ -92,31 +107,34 @@ def draft(store: Store, person: Person, run_id: str, modelfile: bool = False) ->
     )
 
 
+def unproven(results: Results) -> list[str]:
+    if results.winner and results.verdict != "switch":
+        return [f"The verdict is {results.verdict or 'open'}: this was not shown to beat the baseline."]
+    return []
+
+
 def winning(results: Results) -> Candidate:
     """The finalist or else the baseline, without a constraint that the server ignored."""
     candidate = (results.winner or results.baseline).candidate.merged()
-    if _as_sent(results).get("constrained") is False:
+    if as_sent(results).get("constrained") is False:
         return edited(candidate, "decoding.constrained", False)
     return candidate
 
 
-def _as_sent(results: Results) -> dict[str, object]:
+def as_sent(results: Results) -> dict[str, object]:
     """Empty for a run of format 1, whose candidates spell every option out."""
     return {
         one.name: one.value for sent in results.settings[bool(results.winner) :][:1] for one in sent.settings
     }
 
 
-def winner_spec(plan: Plan, candidate: Candidate) -> str:
+def winner_spec(plan: Plan, candidate: Candidate, newest: bool = False) -> str:
     """A spec that evaluates the candidate on the run's bundles. Examples are cited by hash."""
     parts = candidate.model_dump(mode="json", exclude={"model", "patch"}, exclude_none=True)
     parts["prompt"] = candidate.prompt.model_dump(mode="json", exclude_defaults=True)
     benchmarks = [
-        {
-            "id": benchmark.id,
-            "source": benchmark.source,
-            "dataset_version": plan.evalsets[benchmark.id].version,
-        }
+        {"id": benchmark.id, "source": benchmark.source}
+        | ({} if newest else {"dataset_version": plan.evalsets[benchmark.id].version})
         | benchmark.model_dump(
             exclude_defaults=True, exclude={"dataset_version", "data_files", "num_fewshot"}
         )
@@ -131,7 +149,7 @@ def winner_spec(plan: Plan, candidate: Candidate) -> str:
     return to_yaml({"mode": "eval", "model": candidate.model.uri, **parts, **judge, **rest})
 
 
-def _main_set(plan: Plan) -> Manifest:
+def main_set(plan: Plan) -> Manifest:
     return plan.evalsets[max(plan.exam.parts, key=lambda part: part.weight).id]
 
 
@@ -144,7 +162,7 @@ def _prompt(store: Store, manifest: Manifest, candidate: Candidate) -> dict[str,
 
 
 def _not_carried(plan: Plan, candidate: Candidate) -> list[str]:
-    main, decoding, model = _main_set(plan), candidate.decoding, plan.pins[candidate.model.uri]
+    main, decoding, model = main_set(plan), candidate.decoding, plan.pins[candidate.model.uri]
     template = candidate.prompt.template or main.prompt.template
     lost = {
         "retrieval: your application must add similar rows to the prompt": candidate.retrieval,
@@ -172,7 +190,7 @@ def _not_carried(plan: Plan, candidate: Candidate) -> list[str]:
 def _modelfile_head(plan: Plan, results: Results, candidate: Candidate, notices: list[str]) -> str:
     """Our cap on a reply is left out, since it only stopped runaways. The context that it needed is kept."""
     decoding, model = candidate.decoding, plan.pins[candidate.model.uri]
-    sent = {"num_ctx": _as_sent(results).get("num_ctx")} | deployed(decoding, model).given()
+    sent = {"num_ctx": as_sent(results).get("num_ctx")} | deployed(decoding, model).given()
     options = {
         "num_predict" if name == "max_tokens" else name: sent[name]
         for name in Options.model_fields
@@ -197,7 +215,7 @@ def _examples_job(
     with audit.refusals(store, person, [corpus.ref]):
         _check_readable(store, person, corpus)
     job = for_caller(
-        store, Series(plan, "", candidate, _main_set(plan).name, 0, False).job(store, (), "", None)
+        store, Series(plan, "", candidate, main_set(plan).name, 0, False).job(store, (), "", None)
     )
     unseen = []
     for bundle in job.unseen:

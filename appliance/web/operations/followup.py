@@ -1,4 +1,4 @@
-from appliance.results import comparing, estimating, first_request, judge_checks, reporting, trees
+from appliance.results import comparing, estimating, first_request, history, judge_checks, reporting, trees
 from appliance.runs import replication
 from appliance.web.operation import Operation
 
@@ -7,6 +7,7 @@ OPERATIONS = (
     Operation("POST", "/previews/request", "operator", first_request.first_job),
     Operation("POST", "/judges", "operator", judge_checks.judge_for),
     Operation("POST", "/judge-checks", "operator", judge_checks.record),
+    Operation("GET", "/history/{evalset}", "viewer", history.history),
     Operation("GET", "/runs/{run_id}/tree", "viewer", trees.tree),
     Operation("GET", "/runs/{run_id}/against/{other_id}", "viewer", comparing.contrast),
     Operation("GET", "/runs/{run_id}/replications", "viewer", replication.replications),

@@ -1,1 +1,0 @@
-"""`route serve`: a router behind Ollama's own API."""
