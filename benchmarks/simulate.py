@@ -11,6 +11,7 @@ from appliance.search.tree import search
 from support.simulations.verdicts import (
     NULL_CASES,
     Trial,
+    among_rivals,
     blocked_gains,
     found_accuracy,
     macro_f1,
@@ -76,6 +77,10 @@ def _surrogate(requests: int, repeats: int = 200) -> Iterator[str]:
     )
 
 
+def _eight_rivals(repeats: int = 1000) -> Iterator[str]:
+    yield f"{among_rivals(8, repeats):.1%} of {repeats} comparisons with 8 equal rivals end in switch"
+
+
 def _small_budget(repeats: int = 200) -> Iterator[str]:
     exam, wins = exam_of(part(300)), 0
     for seed in range(repeats):
@@ -94,6 +99,7 @@ def _small_budget(repeats: int = 200) -> Iterator[str]:
 STUDIES: dict[str, tuple[Callable[..., Iterator[str]], *tuple[object, ...]]] = {
     **{f"null-{case}": (_nulls, case) for case in NULL_CASES},
     **{f"coverage-{kind.__name__}": (_coverage, kind) for kind in (one_benchmark, strata, ratios, macro_f1)},
+    "eight-rivals": (_eight_rivals,),
     "power": (_power,),
     "class-guard": (_class_guard,),
     **{f"surrogate-{requests}": (_surrogate, requests) for requests in (700, 3000)},

@@ -72,8 +72,7 @@ def approve(
     decided = call(
         approvals.approve, approval_id=approval_id, reason=given_reason(reason), days=days, once=once
     )
-    routing = decided.for_router
-    step = "the same `appliance route` command" if routing else f"`appliance runs resume {decided.run_id}`"
+    step = f"`appliance runs resume {decided.run_id}`" if decided.for_run else "the same command"
     say(f"{_state(decided)}\nGo on with {step}.")
     if as_json:
         show_json(decided)

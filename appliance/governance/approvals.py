@@ -6,7 +6,8 @@ from datetime import UTC, datetime, timedelta
 from appliance.evalsets import catalog, names
 from appliance.governance import audit
 from appliance.governance.policy import approval_reasons, require_role, site_policy
-from appliance.schema.approval import Approval
+from appliance.governance.scan import masked
+from appliance.schema.approval import Approval, Given
 from appliance.schema.base import digest
 from appliance.schema.documents import near_miss
 from appliance.schema.errors import BadInput, Refused
@@ -58,18 +59,32 @@ def clearance(store: Store, person: Person, run: Run) -> Approval | None:
 def listed(store: Store, person: Person) -> list[Approval]:
     """Every approval, the newest first."""
     require_role(person, "viewer", "see approvals")
-    return [approval.as_of(datetime.now(UTC)) for approval in approval_rows.latest(store)]
+    return [_as_seen(approval, person) for approval in approval_rows.latest(store)]
 
 
 def shown(store: Store, person: Person, approval_id: str) -> Approval:
     """What a run asks for, by the approval's id or the run's."""
     require_role(person, "viewer", "see approvals")
-    found = _find(store, approval_id).as_of(datetime.now(UTC))
+    found = _as_seen(_find(store, approval_id), person)
     used = (one for one in catalog.manifests(store.bundles) if one.ref in found.subject["bundles"])
     sources = {
         one.ref: names.attachments(store.bundles, one).get("scorer") for one in used if one.attachments
     }
     return found.model_copy(update={"scorers": {ref: source for ref, source in sources.items() if source}})
+
+
+def _as_seen(approval: Approval, person: Person) -> Approval:
+    """An approver must read every character that is to run. Nobody else needs a patch's secrets."""
+    if approval.patch and "approver" not in person.roles:
+        approval = approval.model_copy(update={"patch": masked(approval.patch)})
+    return approval.as_of(datetime.now(UTC))
+
+
+def close_unneeded(store: Store, person: Person, approval_id: str) -> None:
+    """Close a pending request, unless a run still waits for it."""
+    asked, waiting = _find(store, approval_id), run_rows.latest(store, status="awaiting_approval")
+    if asked.status == "pending" and all(run.approval_id != asked.id for run in waiting):
+        _decide(store, person, asked, {"status": "closed", "reason": "Its run was cancelled."})
 
 
 def may_approve(store: Store, person: Person, approval_id: str) -> bool:
@@ -96,18 +111,29 @@ def approve(
             )
     if asked.status != "pending":
         raise BadInput(f"{asked.id} is already {asked.as_of(now).status}. Run the spec again to ask anew.")
+    for ref in asked.subject["bundles"]:
+        catalog.find(store.bundles, *ref.split("/"))
     terms = {"expires_at": now + timedelta(days=days or policy.approval_days), "once": once}
     return _decide(store, person, asked, {"status": "approved", "reason": reason, **terms})
 
 
-def reject(store: Store, person: Person, approval_id: str, reason: str) -> Approval:
-    """Turn a request down, or take an approval back. The runs that depend on it are cancelled."""
+def reject(
+    store: Store, person: Person, approval_id: str, reason: str, only_pending: bool = False
+) -> Approval:
+    """Turn a request down or, unless `only_pending`, take an approval back. Its runs are cancelled."""
     asked = _find(store, approval_id)
     with audit.refusals(store, person, list(asked.subject["bundles"])):
         require_role(person, "approver", "reject a run")
-    if asked.status == "rejected":
-        raise BadInput(f"{asked.id} is already rejected.")
-    rejected = _decide(store, person, asked, {"status": "rejected", "reason": reason})
+    if asked.status in ("rejected", "closed"):
+        raise BadInput(f"{asked.id} is already {asked.status}.")
+    given = None
+    if asked.decided_by and asked.decided_at:
+        if only_pending:
+            raise BadInput(
+                f"{asked.decided_by} has just approved this. You can still take the approval back."
+            )
+        given = Given(by=asked.decided_by, at=asked.decided_at, reason=asked.reason)
+    rejected = _decide(store, person, asked, {"status": "rejected", "reason": reason, "taken_back": given})
     for run in run_rows.latest(store, status="awaiting_approval"):
         if run.approval_id == asked.id:
             run_rows.update(store, run.id, status="cancelled", error=_rejection(rejected))
@@ -137,7 +163,7 @@ def _decide(store: Store, person: Person, asked: Approval, decision: dict[str, o
     audit.record(
         store,
         person,
-        "approval.approve" if decided.status == "approved" else "approval.reject",
+        {"approved": "approval.approve", "closed": "approval.close"}.get(decided.status, "approval.reject"),
         sets=list(asked.subject["bundles"]),
         approval=asked.id,
         run=asked.run_id,

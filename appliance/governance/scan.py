@@ -58,6 +58,18 @@ def scan_rest(lines: Iterable[tuple[str, int, str]]) -> Iterator[Finding]:
             yield Finding(kind="hidden", file=name, line=number, message=message)
 
 
+def masked(patch: str) -> str:
+    """A diff in which each line is cut where a likely secret starts. A private key's lines go too."""
+    lines, in_key = [], False
+    for line in patch.split("\n"):
+        starts = [
+            found.start() for pattern in _SECRETS.values() if (found := re.search(pattern, line.rstrip("\r")))
+        ]
+        lines.append(f"{line[: 1 if in_key else min(starts)]}[hidden]" if starts or in_key else line)
+        in_key = (in_key or bool(re.search(_SECRETS["a private key"], line))) and "-----END" not in line
+    return "\n".join(lines)
+
+
 def _code(name: str, source: str, names: Collection[str]) -> Iterator[Finding]:
     try:
         with warnings.catch_warnings(action="ignore"):

@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from pydantic import Field
 
 from appliance.evalsets import names
-from appliance.governance import audit
+from appliance.governance import approvals, audit
 from appliance.governance.policy import require_role
 from appliance.report.entries import standing
 from appliance.report.sentence import headline
@@ -115,6 +115,8 @@ def cancel(store: Store, person: Person, run_id: str) -> Summary:
     with claimed(store, run.id, wait=30) as free:
         if free and run_rows.find(store, run.id).status != "completed":
             run_rows.update(store, run.id, status="cancelled")
+    if run.approval_id:
+        approvals.close_unneeded(store, person, run.approval_id)
     return summary(store, run_rows.find(store, run.id))
 
 

@@ -6,7 +6,8 @@ import httpx
 import pytest
 
 from appliance.accounts import tokens, users
-from appliance.governance import auditing
+from appliance.accounts.local_user import local_person
+from appliance.governance import approvals, auditing
 from appliance.runs import records
 from appliance.server import headcount
 from appliance.web.console.views import PAGES
@@ -154,3 +155,46 @@ def test_a_routers_request_can_be_read_and_approved(served, tab, desk):
     assert "Work on a router" in tab.get(page).text
     tab.post(f"{page}/approve", data={"csrf": tab.csrf(), "reason": "Read the spec"})
     assert "Read the spec" in tab.get(page).text
+
+
+def test_an_approvals_pages_follow_what_became_of_it(served, tab, desk, scripted):
+    desk.evalset(rows=tickets(5), requires_approval=True)
+    bob, me = tab, local_person(desk.store)
+    bob.sign_in(served.user("bob", "approver", "operator"))
+    cancelled = desk.run(code=3)
+    desk.appliance("runs", "cancel", cancelled["run_id"])
+    waiting = desk.run(code=3)
+    assert [(one.run_id, one.status) for one in approvals.listed(desk.store, me)] == [
+        (waiting["run_id"], "pending"),
+        (cancelled["run_id"], "closed"),
+    ]
+
+    page = f"/approvals/{waiting['approval_id']}"
+    approvals.approve(desk.store, me, waiting["approval_id"], "Fine")
+    form = {"csrf": bob.csrf(), "reason": "Second thoughts"}
+    assert "has just approved" in bob.post(f"{page}/reject", data=form | {"seen": "pending"}).text
+    bob.post(f"{page}/reject", data=form | {"seen": "approved"})
+    assert all(
+        words in bob.get(page).text for words in ("Approved, later taken back", "Fine", "Second thoughts")
+    )
+    shown = bob.get(f"/runs/{waiting['run_id']}").text
+    assert ("bob took the approval back" in shown, "Resume" in shown) == (True, False)
+    assert "Rejected" in bob.get("/runs?q=tickets/1").text
+    assert "approval.reject" in bob.get("/audit?person=Bob&action=Reject").text
+
+    asked = desk.run(code=3)["approval_id"]
+    desk.appliance("evalset", "withdraw", "tickets", "--reason", "Consent ended")
+    assert "were deleted" in bob.post(f"/approvals/{asked}/approve", data=form).text
+
+
+def test_a_patchs_secret_is_hidden_from_all_but_approvers(served, tab, desk):
+    desk.evalset(rows=tickets(5))
+    added = 'api_key = "hunter2hunter2"\n'
+    added += 'PEM = """-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----"""\n'
+    lines = "".join(f"+{line}\n" for line in added.splitlines())
+    (desk.folder / "a.patch").write_text(f"--- /dev/null\n+++ b/keys.py\n@@ -0,0 +1,4 @@\n{lines}")
+    asked = desk.run("--patch", "a.patch", code=3)["approval_id"]
+    for role in ("viewer", "approver"):
+        tab.cookies.clear()
+        tab.sign_in(served.user(role, role))
+        assert ("hunter2" in tab.get(f"/approvals/{asked}").text) == (role == "approver")

@@ -26,7 +26,7 @@ def request(visit: Visit, approval_id: str) -> Response:
     return visit.show(
         "approval",
         asked=asked,
-        run=None if asked.for_router else visit.call(records.show, run_id=asked.run_id),
+        run=visit.call(records.show, run_id=asked.run_id) if asked.for_run else None,
         bundles=bundles,
         diff=list(diff_view.rows(asked.patch, asked.findings)) if asked.patch else [],
     )
@@ -39,7 +39,8 @@ def approve(visit: Visit, approval_id: str) -> Response:
 
 
 def reject(visit: Visit, approval_id: str) -> Response:
-    decided = visit.call(approvals.reject, approval_id=approval_id, reason=_reason(visit))
+    terms = {"reason": _reason(visit), "only_pending": visit.field("seen") == "pending"}
+    decided = visit.call(approvals.reject, approval_id=approval_id, **terms)
     return onward(f"/approvals/{decided.id}")
 
 

@@ -10,12 +10,14 @@ _PER_PAGE = 50
 
 def log(visit: Visit, check: auditing.LogCheck | None = None) -> Response:
     filters = {name: visit.query(name) for name in ("action", "set", "person")}
-    found = visit.call(auditing.entries, action=filters["action"] or None, of_set=filters["set"] or None)
+    found = visit.call(auditing.entries, of_set=filters["set"] or None)
     before = visit.query("before")[:18]
     matching = [
         entry
         for entry in reversed(found.entries)
-        if filters["person"] in ("", entry.person) and not (before.isdecimal() and entry.seq >= int(before))
+        if filters["person"].casefold() in entry.person.casefold()
+        and filters["action"].casefold() in entry.action
+        and not (before.isdecimal() and entry.seq >= int(before))
     ]
     return visit.show(
         "audit",

@@ -23,16 +23,21 @@ def listing(visit: Visit) -> Response:
         run
         for run in runs
         for told in [
-            f"{run.run_id} {run.submitter} {run.headline or ''} {run.best.model if run.best else ''}"
+            " ".join(
+                (run.run_id, run.submitter, run.headline or "", *run.sets, *(row.model for row in run.models))
+            )
         ]
         if status in ("", run.status) and all(word in told.casefold() for word in words)
     ]
+    asked = visit.call(approvals.listed)
     return visit.show(
         "runs",
         runs=matching[start : start + _PER_PAGE],
         page=start // _PER_PAGE + 1,
         more=len(matching) > start + _PER_PAGE,
-        approved={one.id for one in visit.call(approvals.listed) if one.status == "approved"},
+        approved={one.id for one in asked if one.status == "approved"},
+        rejected={one.id for one in asked if one.status == "rejected"},
+        shaken={run.replicates for run in runs if run.replication and run.replication.holds is False},
     )
 
 
@@ -40,7 +45,7 @@ def run(visit: Visit, run_id: str) -> Response:
     summary, tree = visit.call(records.show, run_id=run_id), visit.call(trees.tree, run_id=run_id)
     nodes = {str(node.id): node for node in tree.nodes} if tree else {}
     waiting, done = (
-        summary.status == "awaiting_approval" and summary.approval_id,
+        summary.status in ("awaiting_approval", "cancelled") and summary.approval_id,
         summary.status == "completed",
     )
     return visit.show(
