@@ -1,4 +1,4 @@
-"""Where a GPU's time goes: its slots, loading models, stopping early, and embedding a corpus."""
+"""Where a GPU's time goes: its slots, loading models, stopping early, embedding a corpus, and serving."""
 
 import argparse
 import csv
@@ -7,10 +7,14 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from statistics import median
 from typing import Any
+
+import httpx
 
 from support.scripted import Scripted, chance
 from support.simulations.loads import searches
@@ -21,16 +25,26 @@ from support.terminal import LABELS, number_of, tickets
 
 class Home:
     def __init__(self, folder: Path) -> None:
-        self._folder = folder
+        self._folder, self._variables = folder, os.environ | {"APPLIANCE_HOME": str(folder / "home")}
 
     def command(self, *arguments: object) -> Any:
         done = subprocess.run(
             [sys.executable, "-m", "appliance", *map(str, arguments), "--json"],
-            env=os.environ | {"APPLIANCE_HOME": str(self._folder / "home")},
+            env=self._variables,
             capture_output=True,
             check=True,
         )
         return json.loads(done.stdout)
+
+    @contextmanager
+    def serving(self, run_id: str) -> Iterator[Any]:
+        command = [sys.executable, "-m", "appliance", "runs", "serve", run_id, "--port", "0", "--json"]
+        with subprocess.Popen(command, env=self._variables, stdout=subprocess.PIPE) as server:
+            try:
+                assert server.stdout
+                yield json.loads(server.stdout.readline())
+            finally:
+                server.terminate()
 
     def load(self, kind: str, name: str, count: int, first: int = 0) -> None:
         with (path := self._folder / "rows.csv").open("w", newline="") as file:
@@ -105,7 +119,21 @@ def endpoints(home: Home) -> Iterator[str]:
     yield f"3 endpoints: {seconds[0] / seconds[1]:.2f} times one, from the first request to the last"
 
 
-STUDIES: Sequence[Callable[[Home], Iterator[str]]] = (slots, loads, stopping, vectors, endpoints)
+def serving(home: Home) -> Iterator[str]:
+    home.load("evalset", "serving", 5)
+    with Scripted(model) as server, home.serving(home.run("serving", model=server.uri())["run_id"]) as at:
+        body = {"messages": [{"role": "user", "content": "ticket 1"}], "stream": False}
+        took: dict[str, list[float]] = {}
+        with httpx.Client(headers={"Authorization": f"Bearer {at['token']}"}, trust_env=False) as client:
+            for url, name in [(server.url, "small"), (at["url"], at["model"])] * 500:
+                began = time.perf_counter()
+                client.post(f"{url}/api/chat", json=body | {"model": name}).raise_for_status()
+                took.setdefault(url, []).append(1000 * (time.perf_counter() - began))
+    direct, served = map(median, took.values())
+    yield f"a request takes {direct:.2f} ms directly, and {served:.2f} ms through runs serve"
+
+
+STUDIES: Sequence[Callable[[Home], Iterator[str]]] = (slots, loads, stopping, vectors, endpoints, serving)
 
 
 def main() -> None:
