@@ -27,10 +27,30 @@
   hosts: mirror_hosts
   gather_facts: false
   any_errors_fatal: true
-  roles:
-    - {role: hardening, tags: hardening}
-    - {role: mirror, tags: mirror}
-    - {role: firewall, tags: firewall}
+  tasks:
+    - name: Harden
+      ansible.builtin.import_role: {name: hardening}
+      tags: hardening
+
+    # A new host can install no firewall until it has sources. An old one's rules would block a new proxy.
+    - name: Look for the sources and the firewall of an earlier run
+      ansible.builtin.stat: {path: "{{ item }}", get_checksum: false}
+      loop: [/etc/apt/appliance.list, /usr/sbin/nft]
+      register: earlier_run
+      tags: firewall
+
+    - name: Bring its rules up to date first
+      ansible.builtin.include_role: {name: firewall, apply: {tags: firewall}}
+      when: earlier_run.results | map(attribute='stat.exists') is all
+      tags: firewall
+
+    - name: Mirror
+      ansible.builtin.import_role: {name: mirror}
+      tags: mirror
+
+    - name: Firewall
+      ansible.builtin.import_role: {name: firewall}
+      tags: firewall
 
 - name: Every other host
   hosts: all:!router_hosts:!mirror_hosts
