@@ -5,6 +5,7 @@ from collections.abc import Iterable, Sequence
 from appliance.search.lab import Problem
 
 _PER_MODEL, _BESIDE, _FOR_TWEAKS = 1.6, 4, 3
+_MANY = 10
 _KEPT_BACK = 3
 """For the confirmation's two models, and for going back to the leader's."""
 
@@ -17,6 +18,8 @@ class Loads:
         self.left = (
             int(_PER_MODEL * self.models) + _BESIDE + _FOR_TWEAKS * bool(problem.expanders) - _KEPT_BACK
         )
+        self.rationed = bool(problem.expanders) or self.models < _MANY
+        """A race of many models is not. In few rounds it would drop the best one too often."""
         self._loaded = ""
 
     def note(self, models: Iterable[str]) -> None:
@@ -27,4 +30,4 @@ class Loads:
     def affordable(self, models: Sequence[str]) -> set[str]:
         """The first of the models that a round can load, and the one that is loaded."""
         others = [model for model in dict.fromkeys(models) if model != self._loaded]
-        return {self._loaded, *others[: max(self.left, 0)]}
+        return {self._loaded, *others[: max(self.left, 0) if self.rationed else None]}

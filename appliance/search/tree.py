@@ -17,7 +17,7 @@ from appliance.search.interval import tidy
 from appliance.search.lab import Found, History, Lab, Numbered, OutOfTime, Problem, Situation
 from appliance.search.mutations import roots
 from appliance.search.proposals import Proposer, Source
-from appliance.search.racing import first_look, race
+from appliance.search.racing import FIRST_LOOK_SHARE, first_look, race
 from appliance.search.rivals import clearly_tweaked, in_doubt, open_rivals, settle, with_the_leaders_settings
 from appliance.search.runner import Runner
 from appliance.search.twins import same_so_far
@@ -26,7 +26,6 @@ from appliance.search.verdict import compare
 _SETTLE_SHARE = 0.25
 """Of the search's budget, for the spec's models before any tweak, so that the right one is tweaked."""
 _FIRST_ROUND_SHARE, _FIRST_ROUND_ITEMS = 0.3, 200
-_MANY_MODELS = 10
 _SETTLE_AGAIN_SHARE = 0.6
 """Of what is left, where no tweak has clearly helped, so that the choice of model is the question."""
 _ABLATE_SHARE = 0.1
@@ -183,6 +182,8 @@ class _Search:
         """Where models must be loaded, there are few rounds, so the first is a long one."""
         field, rivals = self.field, len(roots(self.problem))
         each = field.left() / (1 + rivals)
+        if not field.loads.rationed:
+            return first_look(field, FIRST_LOOK_SHARE * each)
         if not self.grows:
             return first_look(field, _FIRST_ROUND_SHARE * each, _FIRST_ROUND_ITEMS)
         if field.loads.models == 1:
@@ -199,12 +200,12 @@ class _Search:
             if rival == edited(self.problem.baseline, "model", rival.model):
                 self.named.append(runner)
         field.lab.enter("explore", len(field.runners))
-        if len(fresh := field.waiting()) and (len(self.named) > 1 or not self.grows):
+        if field.loads.rationed and len(fresh := field.waiting()) and (len(self.named) > 1 or not self.grows):
             field.advance(fresh, np.full(len(fresh), self.baseline.depth))
             field.settling = field.spent
         if self.grows:
             return grow(field, self.proposer, EXPLORE)
-        settled = race(field, field.unspent(), 2 + (field.loads.models >= _MANY_MODELS))
+        settled = race(field, field.unspent(), 2) if field.loads.rationed else race(field, field.unspent())
         settle(field, self.named, field.left())
         self._finish_ranking(field.board.leader)
         return "the lead was settled" if settled else "its share was spent"

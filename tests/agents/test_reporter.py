@@ -47,7 +47,7 @@ def test_the_reporter_is_held_to_the_critic_and_the_report_is_drawn_again_as_it_
     assert all(one["problem"].split("] ")[-1] in report.replace("\\", "") for one in review["objections"])
     assert "Quantum" not in report
     assert PROSE.strip() in report
-    assert summary["requests"] == desk.metrics(summary)["requests"] == len(desk.ollama.chats) == 120 + 5 + 3
+    assert summary["requests"] == desk.metrics(summary)["requests"] == len(desk.ollama.chats) == 120 + 5 + 4
     assert not any("ticket 1" in question(chat) for chat in desk.ollama.chats[120:])
 
     desk.ollama.stop()

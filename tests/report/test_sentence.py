@@ -46,6 +46,16 @@ BY_REASON = {
         "Inconclusive:",
         "4 blocks of items cannot carry a verdict. About 10 more compared items would settle it.",
     ),
+    "many_rivals": (
+        comparison("inconclusive", "many_rivals", more_items=10),
+        "Inconclusive:",
+        "such a lead can be luck. About 10 more compared items would settle it.",
+    ),
+    "judge_undecided": (
+        comparison("inconclusive", "judge_undecided"),
+        "Inconclusive:",
+        "Choose another judge.",
+    ),
     "repeated_tries": (
         comparison(
             "inconclusive", "repeated_tries", later_try=LaterTry(number=4, level=0.99, low=0), more_items=40

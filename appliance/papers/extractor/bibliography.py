@@ -106,16 +106,21 @@ def _ends_list(above: Line, line: Line, style: Line) -> bool:
 
 
 def _numbered(lines: Sequence[Line], label: re.Pattern[str]) -> _Entries:
-    """A label counts only in its turn, so a line that starts with a page number starts nothing."""
+    """A label counts only in its turn, so a page number starts nothing. 1 and then 2 start another list."""
     starts: list[int] = []
     # A supplement's list may count on from the paper's.
     number = int(first[1]) - 1 if lines and (first := label.match(lines[0].text)) else 0
     for index, line in enumerate(lines):
         if index - (starts[-1] if starts else 0) > (60 if starts else 3):
             break
-        if (found := label.match(line.text)) and 0 < int(found[1]) - number <= (2 if starts else 1):
-            due = (label.match(other.text) for other in lines[index + 1 : index + 12])
-            skips = int(found[1]) - number > 1 and any(m and int(m[1]) == number + 1 for m in due)
+        if not (found := label.match(line.text)):
+            continue
+        due = [int(m[1]) for other in lines[index + 1 : index + 12] if (m := label.match(other.text))]
+        if number > 2 and [int(found[1]), *due[:1]] == [1, 2]:
+            lines = lines[:index]
+            break
+        if 0 < int(found[1]) - number <= (2 if starts else 1):
+            skips = int(found[1]) - number > 1 and number + 1 in due
             above = lines[starts[-1]] if starts else line
             if not skips and (line.below(above) is None or line.left < above.left + line.size):
                 starts.append(index)

@@ -30,7 +30,10 @@ def _letter(marker: re.Match[str]) -> str:
 def option_spans(text: str) -> list[tuple[int, int]]:
     """Where the options' texts stand in a question: its last run of markers from "A." or "(A)" on."""
     markers = list(_MARKER.finditer(text))
-    on_own_lines = [marker for marker in markers if text[marker.start() - 1 : marker.start()] in ("", "\n")]
+    # Where words need no spaces, a lost line break leaves a marker glued to the option before it.
+    on_own_lines = [
+        marker for marker in markers if text[marker.start() - 1 : marker.start()] not in (" ", "\t")
+    ]
     run = _last_run(on_own_lines) or _last_run(markers)
     limits = [marker.start() for marker in run[1:]] + [len(text)]
     return [

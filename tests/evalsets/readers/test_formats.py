@@ -181,7 +181,7 @@ BROKEN = [
     ("a.csv", "text,label\ncafé,x\n".encode() + "SECRETé,y\n".encode("cp1252"), "line 3: not valid utf-8"),
     ("a.csv", f"text,label\n{'SECRET' * (MAX_CELL // 5)},x\n", "line 2: a cell passes the limit"),
     ("a.csv", "", "is empty"),
-    ("a.csv", "text,label\n", "no line with both"),
+    ("a.csv", "text,label\n", "no line with an input"),
     ("a.csv.gz", gzip.compress(b"text,label\nSECRET,x\n")[:-9], "cut-off gzip"),
     ("a.jsonl", '{"text": "a", "label": "x"}\n{"text": SECRET}\n', "line 2: not valid JSON"),
     ("a.jsonl", '{"text": "SECRET", "label": "x", "label": "y"}\n', "same key twice"),
