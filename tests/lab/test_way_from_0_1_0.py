@@ -80,7 +80,8 @@ def test_a_backup_of_0_1_0_restores_onto_new_hosts_with_its_runs_and_evidence(le
     play(ROOT, lab, "restore.yml", backup_folder=str(tmp_path / "backup"))
 
     (after,) = lab.json("runs", "list")
-    assert {key: after[key] for key in before} == before
+    # The headline is worded anew from the stored figures.
+    assert {key: after[key] for key in before} | {"headline": ""} == before | {"headline": ""}
     lab.command("runs", "export", before["run_id"], "--out", "after.zip")
     for pack in ("before.zip", "after.zip"):
         lab.command("verify", pack, "--key", "key.pem")

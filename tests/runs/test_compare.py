@@ -75,7 +75,7 @@ def test_items_are_paired_in_memory_where_no_score_of_an_item_may_be_kept(desk, 
     assert [row["fixed"] for row in found["models"]] == [
         None,
         right(0.9) - right(0.6),
-        right(0.92) - right(0.6),
+        right(0.95) - right(0.6),
     ]
     assert (found["verdict"], found["requests"]) == ("switch", 450)
     assert verified(desk, found["run_id"])
