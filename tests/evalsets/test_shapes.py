@@ -271,7 +271,7 @@ def test_real_chinese_answers_are_graded_as_their_authors_did(load, opened, data
     manifest, items, _ = load(path, input="question", target="target", id="output", find_groups=False)
     assert (manifest.task, manifest.language, manifest.rows) == ("choice", "zh", 437)
     task = opened(manifest)
-    # Their 338 include 8 replies that name several options.
+    # Their 338 include replies that name several options.
     assert sum(task.grade(item, Reply(item.id)).scores[0] for item in items) == 330
 
 

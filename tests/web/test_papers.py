@@ -6,7 +6,7 @@ def test_papers_are_added_searched_and_removed_through_a_server(served, command,
     operator, viewer = served.user("op", "operator"), served.user("vi", "viewer")
     good, bad = tmp_path / "größe & co.pdf", tmp_path / "bad.pdf"
     # Larger than other requests may be.
-    good.write_bytes(pdf() + b"\n" * 5_000_000)
+    good.write_bytes(pdf() + (b" " * 999 + b"\n") * 5000)
     bad.write_bytes(b"")
 
     with Scripted(models=["embedder"]) as ollama:

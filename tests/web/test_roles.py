@@ -40,6 +40,7 @@ MAY = {
     "POST /retention/withdraw": {"data_steward"},
     "GET /approvals": ROLES,
     "GET /approvals/{approval_id}": ROLES,
+    "GET /approvals/{approval_id}/allowed": ROLES,
     "POST /approvals/{approval_id}/approve": {"approver"},
     "POST /approvals/{approval_id}/reject": {"approver"},
     "GET /runs": ROLES,

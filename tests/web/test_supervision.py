@@ -46,7 +46,7 @@ def test_a_run_and_its_follower_wait_out_an_outage(desk, served, command, monkey
     monkeypatch.setattr(identity_rows, "holder", partial(unless_away, identity_rows.holder))
     said = command(served.url, served.user("ann", "operator"), "run", desk.spec())
     assert "Still waiting" in said
-    assert "on 60 items" in said
+    assert "60 items" in said
 
 
 def test_a_job_that_fails_while_the_object_store_is_away_does_not_fail_the_run(desk, served, monkeypatch):

@@ -152,7 +152,7 @@ def test_a_routers_request_can_be_read_and_approved(served, tab, desk):
     desk.evalset(rows=tickets(50), purpose="training", requires_approval=True)
     page = f"/approvals/{desk.json('route', 'train', desk.route_spec(), code=3)['approval_id']}"
     tab.sign_in(served.user("bob", "approver"))
-    assert "Work on a router" in tab.get(page).text
+    assert "Serving or routing" in tab.get(page).text
     tab.post(f"{page}/approve", data={"csrf": tab.csrf(), "reason": "Read the spec"})
     assert "Read the spec" in tab.get(page).text
 
