@@ -65,6 +65,8 @@ models:                         # every Ollama host holds them all
 #   open_webui: false           # the console alone
 #   flowise_user: ann           # switches Flowise on, acting as this user. Read docs/front-ends.md first
 
+# serve: {run: tickets-1, name: triage}     # a winner, at https://UI-GATEWAY/winner
+
 # webhook: {url: "https://chat.example.org/hooks/lab", address: 192.168.1.20}   # announces approvals and runs
 
 # backups: {hour: 3, keep: 7}   # the nightly ones

@@ -17,7 +17,7 @@ def chromium():
         stop("no Chromium on the PATH: install chromium")
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=120_000)
+    expect.set_options(timeout=int((os.environ.get("PW_SHORT") and 25_000) or 120_000))
     with sync_playwright() as playwright:
         loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(
@@ -33,9 +33,9 @@ def signed_in(chromium):
     contexts, troubles = [], []
 
     def open_page(url, secret):
-        contexts.append(chromium.new_context(base_url=url))
+        contexts.append(chromium.new_context(base_url=url, ignore_https_errors=True))
         page = contexts[-1].new_page()
-        page.set_default_timeout(120_000)
+        page.set_default_timeout(int((os.environ.get("PW_SHORT") and 25_000) or 120_000))
         page.on("pageerror", troubles.append)
         page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda said: "Content Security" in said.text and troubles.append(said.text))
@@ -51,9 +51,18 @@ def signed_in(chromium):
     assert not troubles
 
 
-def upload(page, path, **fields):
+def choose_file(page, path, **uses):
+    """Up to the preview. `uses` gives columns other roles than those that the form has guessed."""
     page.goto("/console/upload")
     page.get_by_label("File", exact=True).set_input_files(path)
-    for label, value in ({"Input column": "text", "Answer column": "label"} | fields).items():
-        page.get_by_label(label, exact=True).fill(value)
-    page.get_by_role("button", name="Upload and import").click()
+    for column, use in uses.items():
+        page.locator("#columns").get_by_label(column, exact=True).select_option(label=use)
+
+
+def upload(page, path, **uses):
+    choose_file(page, path, **uses)
+    press(page, "Import")
+
+
+def press(page, name):
+    page.get_by_role("button", name=name, exact=True).click()

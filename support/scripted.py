@@ -95,7 +95,8 @@ class Scripted:
             return self.models.pop(name) and {}
         if path == "/api/embed":
             self.embeds.append(request)
-            return {"embeddings": [_bag_of_words(text) for text in request["input"]]}
+            seen = [text * (not self.models[name].get("blind")) or "nothing" for text in request["input"]]
+            return {"embeddings": list(map(_bag_of_words, seen))}
         if path != "/api/chat":
             return 404, {"error": "no such route"}
         self.chats.append(request if self.keep else None)

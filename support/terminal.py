@@ -16,6 +16,7 @@ from appliance.accounts.local_user import local_person
 from appliance.evalsets import catalog
 from appliance.evalsets.request import Layout, Request, Settings
 from appliance.registry.datasets import import_bundle
+from appliance.system.files import write_whole
 from support.scripted import Scripted, chance, question
 
 LABELS = ("billing", "delivery", "refund")
@@ -66,9 +67,21 @@ def pin_order(store, name):
     catalog.key(store.bundles, name, hashlib.sha256(name.encode()).digest())
 
 
+def pin_site_order(store):
+    """As `pin_order`, for every set that has no key of its own yet."""
+    with catalog.writing(store.bundles):
+        if not (path := store.bundles / catalog.KEY_FILE).exists():
+            write_whole(path, bytes(range(catalog.KEY_BYTES)), 0o400)
+
+
 class Desk:
     def __init__(self, appliance, store, ollama, folder):
-        self.appliance, self.store, self.ollama, self.folder = appliance, store, ollama, folder
+        self._command, self.store, self.ollama, self.folder = appliance, store, ollama, folder
+
+    def appliance(self, *arguments, **options):
+        if arguments[1:2] == ("import",):
+            pin_site_order(self.store)
+        return self._command(*arguments, **options)
 
     def csv(self, name, rows):
         path = self.folder / f"{name}.csv"

@@ -99,14 +99,8 @@ def rag(desk):
         "questions",
         [{"question": f"locker{n}?", "answer": f"secret{n}", "file": f"{n}.html"} for n in NUMBERS],
     )
-    answer = desk.ollama.answer
-
-    def blind(path, request):
-        if path == "/api/embed" and "minilm" in request["model"]:
-            return {"embeddings": [[1.0, 0.0]] * len(request["input"])}
-        return answer(path, request)
-
-    desk.ollama.answer = blind
+    for name in (name for name in desk.ollama.models if "minilm" in name):
+        desk.ollama.models[name]["blind"] = True
     return lambda request: (re.findall(f"secret{number(request)}", question(request)) or ["unknown"])[0]
 
 

@@ -21,6 +21,7 @@ _FLOWS = frozenset(
         "POST /estimates",
         "POST /runs",
         "GET /runs/{run_id}",
+        "GET /runs/{run_id}/brief",
         "POST /runs/{run_id}/resume",
         "POST /runs/{run_id}/replications",
         "POST /runs/{run_id}/report",

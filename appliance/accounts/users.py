@@ -121,9 +121,10 @@ def recover(store: Store, person: Person, name: str) -> Invitation:
 
 
 def first_admin(store: Store) -> Invitation | None:
-    """A user with every role, where there is no admin yet."""
+    """A user with every role, until an admin has signed in. Each call ends the earlier code."""
     known = identity_rows.users(store)
-    if FIRST_ADMIN in known or any("admin" in user.roles for user in known.values()):
+    first = known.pop(FIRST_ADMIN, None)
+    if (first and _has_a_login(store, first)) or any("admin" in user.roles for user in known.values()):
         return None
     starter = Person(name=account_name(), roles=frozenset({"admin"}))
     return add(store, starter, FIRST_ADMIN, get_args(HumanRole))

@@ -9,7 +9,7 @@ from typing import Any, Literal, Union
 from pydantic import TypeAdapter, create_model
 
 from appliance.agents.roles import ROLES
-from appliance.runs.execute.asking import Question
+from appliance.ollama.questions import Question
 from appliance.schema.base import Frozen
 from appliance.schema.tree import AgentLog, AgentName
 

@@ -104,7 +104,9 @@ def _row(node: Node, change: str) -> Row:
     )
 
 
-def planner_view(briefing: Briefing, passages: Sequence[Passage] = ()) -> dict[str, str]:
+def planner_view(
+    briefing: Briefing, passages: Sequence[Passage] = (), mistakes: Sequence[str] = ()
+) -> dict[str, str]:
     stages = [f"{log.stage}: {log.requests} requests, until {log.ended}" for log in briefing.stages]
     return {
         "task": _task(briefing),
@@ -114,6 +116,7 @@ def planner_view(briefing: Briefing, passages: Sequence[Passage] = ()) -> dict[s
         "stages": _lines([*stages, f"{briefing.stage}: now"]),
         "front": _lines([f"node {row.node}, {row.change}: {_figures(row)}" for row in briefing.front]),
         "tried": _lines([f"{row.change} (node {row.parent}): {_figures(row)}" for row in briefing.tried]),
+        "mistakes": _lines(mistakes),
         "menu": _lines(briefing.menu),
     }
 

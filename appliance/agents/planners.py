@@ -39,7 +39,7 @@ def approve(store: Store, person: Person, version: int, reason: str) -> Tuned:
         tuned = find(store, version)
         with audit.refusals(store, person, tuned.bundles):
             require_role(person, "approver", "approve a tuned planner")
-            check_second_person(site_policy(store), person, tuned.submitter, "this planner")
+            check_second_person(store, person, tuned.submitter, "this planner")
         if tuned.status != "pending":
             raise BadInput(f"{tuned.name} cannot be approved: {_UNFIT[tuned.status]}.")
         if outdated(store, tuned):

@@ -11,6 +11,7 @@ from appliance.agents.briefing import briefing_for, menu_for, planner_view, scre
 from appliance.schema.base import Frozen
 from appliance.schema.paper import Passage
 from appliance.schema.plan import MOST_RETRIEVALS
+from appliance.schema.tally import Readings
 from appliance.schema.tree import AgentLog, Origin
 from appliance.search.changes import edited
 from appliance.search.expanders import EXPANDERS
@@ -39,14 +40,22 @@ class _Proposer:
 
 
 class Planner(_Proposer):
-    def __init__(self, agent: Agent, retrieve: Retrieve) -> None:
+    """It is told of the leader's mistakes by name, so its own words are stored only as `seal` gives them."""
+
+    def __init__(
+        self,
+        agent: Agent,
+        retrieve: Retrieve,
+        mistakes: Callable[[Readings], Sequence[str]],
+        seal: Callable[[str], str],
+    ) -> None:
         super().__init__(agent)
-        self._retrieve = retrieve
+        self._retrieve, self._mistakes, self._seal = retrieve, mistakes, seal
         self._passages: Sequence[Passage] = ()
         self._retrievals = 0
 
     def __call__(self, situation: Situation, room: int) -> list[Proposal]:
-        menu = _Menu(situation, menu_for(situation))
+        menu = _Menu(situation, menu_for(situation), self._seal)
         if not menu.labels or not self.agent.calls_left:
             return []
         briefing, most = briefing_for(situation, menu.labels), min(room, _MOST_PROPOSALS)
@@ -56,7 +65,8 @@ class Planner(_Proposer):
 
         def reply(**others: type[Frozen]) -> Any:
             tools: Tools = {"propose": proposing(menu.pick(self._passages), most), **others}
-            return self.agent.call(planner_view(briefing, self._passages), tools, most * _TOKENS_EACH)
+            view = planner_view(briefing, self._passages, self._mistakes(situation.readings))
+            return self.agent.call(view, tools, most * _TOKENS_EACH)
 
         may_retrieve = self._passages and self._retrievals < MOST_RETRIEVALS and self.agent.calls_left > 1
         called = reply(retrieve=_Query) if may_retrieve else reply()
@@ -100,8 +110,10 @@ def proposing(pick: Any, most: int) -> type[Frozen]:
 class _Menu:
     """The search's edits and, where prompts may change, one sentence of the agent's own for the leader's."""
 
-    def __init__(self, situation: Situation, edits: Mapping[str, Proposal]) -> None:
-        self._situation, self._edits = situation, edits
+    def __init__(
+        self, situation: Situation, edits: Mapping[str, Proposal], seal: Callable[[str], str] = str
+    ) -> None:
+        self._situation, self._edits, self._seal = situation, edits, seal
         own = f"your own instruction (node {situation.leader.id})"
         self._own = [own] if "prompt_tweak" in situation.problem.expanders else []
         self.labels = [*edits, *self._own]
@@ -116,7 +128,7 @@ class _Menu:
             replace(
                 proposal,
                 source=source,
-                hypothesis=one_line(pick.hypothesis),
+                hypothesis=self._seal(one_line(pick.hypothesis)),
                 citations=tuple(dict.fromkeys(getattr(pick, "cites", ()))),
             )
             for pick in picks
@@ -130,7 +142,9 @@ class _Menu:
         leader = self._situation.leader
         instruction = leader.candidate.prompt.instruction
         # A placeholder would move the item, the passages or the labels, and that is no small change.
-        if len(sentence.split()) < 3 or {"{", "}"} & set(sentence) or sentence in instruction:
+        if len(sentence.split()) < 3 or {"{", "}"} & set(sentence):
+            return None
+        if (sentence := self._seal(sentence)) in instruction:
             return None
         candidate = edited(leader.candidate, "prompt.instruction", f"{instruction} {sentence}".lstrip())
         return Proposal(leader.id, candidate, "prompt_tweak")

@@ -20,7 +20,7 @@ class Role:
 ROLES: dict[AgentName, Role] = {
     "planner": Role(
         tier="thinking",
-        sees=("task", "passages", "stages", "front", "tried", "menu"),
+        sees=("task", "passages", "stages", "front", "tried", "mistakes", "menu"),
         tools=("retrieve", "propose"),
         brief="You plan experiments that make a language model better at a task. "
         "Propose the changes from the menu that will raise the score most, and say why.",

@@ -1,5 +1,6 @@
 """The hook on a run: the planner and the screener propose, pairs are kept, and the report is reviewed."""
 
+from collections.abc import Sequence
 from functools import partial
 
 from appliance.agents import pairs, reporter
@@ -7,11 +8,13 @@ from appliance.agents.agent import Agent
 from appliance.agents.critic import looked_at
 from appliance.agents.preferences import preferences
 from appliance.agents.proposers import Planner, Screener
+from appliance.governance import learnt
 from appliance.papers import collection, library
 from appliance.papers.schema import Matches
 from appliance.runs.execute.asking import Asker
 from appliance.runs.execute.hooks import Source
 from appliance.runs.execute.journal import Journal
+from appliance.runs.execute.mistakes import mistakes, secrets_of
 from appliance.schema.base import digest
 from appliance.schema.errors import ApplianceError
 from appliance.schema.paper import Passage
@@ -41,8 +44,10 @@ def sources(store: Store, run: Run, journal: Journal) -> list[Source]:
             journal.notice(found.notice)
         return found.passages
 
-    planner, screener = _agent(run, asker, "planner"), _agent(run, asker, "screener")
-    return [Planner(planner, retrieve), Screener(screener)] if planner and screener else []
+    secrets = secrets_of(store, run.plan)
+    planner, screener = _agent(run, asker, "planner", secrets), _agent(run, asker, "screener")
+    told, seal = partial(mistakes, store, run.plan), partial(learnt.sealed, store, secrets)
+    return [Planner(planner, retrieve, told, seal), Screener(screener)] if planner and screener else []
 
 
 def searched(store: Store, run: Run, history: History) -> None:
@@ -84,13 +89,16 @@ def reviewed(store: Store, run: Run, journal: Journal, results: Results, review:
     )
 
 
-def _agent(run: Run, asker: Asker, name: AgentName) -> Agent | None:
+def _agent(run: Run, asker: Asker, name: AgentName, secrets: Sequence[str] = ()) -> Agent | None:
     """None unless it takes part in the run."""
     if (settings := run.plan.agents.get(name)) is None:
         return None
     failed = f"The {name} gave no reply ({{}}), so rules do its work."
     return Agent(
-        name, settings.model.name, partial(asker.answer, settings.model, failed=failed), settings.calls
+        name,
+        settings.model.name,
+        partial(asker.answer, settings.model, failed=failed, secrets=secrets),
+        settings.calls,
     )
 
 

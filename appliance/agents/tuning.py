@@ -23,8 +23,8 @@ from appliance.governance.live_bundles import LiveBundles
 from appliance.governance.policy import check_use, require_role, site_policy
 from appliance.ollama.client import Client
 from appliance.ollama.pinning import confirm
+from appliance.ollama.questions import Question, ask_once
 from appliance.ollama.server import local_endpoint
-from appliance.runs.execute.asking import Question, ask_once
 from appliance.runs.plan.pins import pinned
 from appliance.schema.base import digest
 from appliance.schema.candidate import ModelRef, Options

@@ -1,6 +1,7 @@
 """The options of a command that offers a model, and what it prints."""
 
 import json
+import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -28,7 +29,9 @@ def place(
         if as_json:
             print(json.dumps(served.model_dump()), flush=True)
         else:
-            token = f" Callers send the bearer token {served.token}" if served.token else ""
+            # A service's output goes to a log.
+            shown = served.token if sys.stderr.isatty() else f"in keys/served-{served.model}.token"
+            token = f" Callers send the bearer token {shown}" if served.token else ""
             say(f'The model "{served.model}" is at {served.url}, for Ollama and OpenAI clients.{token}')
 
     return Place(host, port, tls.context(certificate, key), not no_token, ready)

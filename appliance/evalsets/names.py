@@ -8,7 +8,7 @@ import hmac
 import json
 import re
 import zlib
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar, cast
 
@@ -78,7 +78,11 @@ def legend(root: Path, manifests: Iterable[Manifest]) -> dict[str, str]:
 def shown(root: Path, manifests: Iterable[Manifest], value: Value) -> Value:
     """A model or text with names in place of these bundles' tokens. It is for a person: never store it."""
     known = legend(root, manifests)
-    return cast(Value, _replaced(value, known)) if known else value
+    return replaced(value, lambda token: known.get(token[0], token[0])) if known else value
+
+
+def replaced(value: Value, by: Callable[[re.Match[str]], str]) -> Value:
+    return cast(Value, _replaced(value, by))
 
 
 def _listing(manifest: Manifest, names: Sequence[str], sealed: str | None) -> Manifest:
@@ -89,13 +93,13 @@ def _listing(manifest: Manifest, names: Sequence[str], sealed: str | None) -> Ma
     return manifest.model_copy(update=lists | {"sealed_names": sealed})
 
 
-def _replaced(value: Any, known: Mapping[str, str]) -> Any:
+def _replaced(value: Any, by: Callable[[re.Match[str]], str]) -> Any:
     if isinstance(value, str):
-        return TOKEN.sub(lambda token: known.get(token[0], token[0]), value) if "#" in value else value
-    # A prompt is the user's own text, and is run again as it stands.
+        return TOKEN.sub(by, value) if "#" in value else value
+    # A prompt is run again as it stands.
     if isinstance(value, BaseModel) and not isinstance(value, Candidate):
-        changed = {name: new for name, old in value if (new := _replaced(old, known)) != old}
+        changed = {name: new for name, old in value if (new := _replaced(old, by)) != old}
         return value.model_copy(update=changed)
     if isinstance(value, dict):
-        return {_replaced(key, known): _replaced(part, known) for key, part in value.items()}
-    return type(value)(_replaced(part, known) for part in value) if type(value) in (list, tuple) else value
+        return {_replaced(key, by): _replaced(part, by) for key, part in value.items()}
+    return type(value)(_replaced(part, by) for part in value) if type(value) in (list, tuple) else value

@@ -42,7 +42,7 @@ class Quoted(NamedTuple):
 
 def marks(row: int, item: Item, key: bytes) -> bytes:
     """A row's entries of `MARK`."""
-    words, hashed = _words(item.input), _hasher(key)
+    words, hashed = words_of(item.input), _hasher(key)
     pieces = set(map(hashed, _pieces(words)))
     size = _PHRASE if len(words) > 1 else _WORD
     if (
@@ -52,9 +52,9 @@ def marks(row: int, item: Item, key: bytes) -> bytes:
         size = _SENTENCE
     found = [piece + _REST_OF_MARK.pack(row, len(pieces), size) for piece in sorted(pieces)]
     # A short target is a label or an answer, which a prompt may well name.
-    if len(target := _words(item.target)) > 2 * _PIECE:
+    if len(target := words_of(item.target)) > 2 * _PIECE:
         found += [piece + _REST_OF_MARK.pack(row, 0, _SENTENCE) for piece in map(hashed, _pieces(target))]
-    for other in map(_words, _beside_the_input(item)):
+    for other in map(words_of, _beside_the_input(item)):
         if len(other) >= _SENTENCE_WORDS:
             own = sorted(set(map(hashed, _pieces(other))) - pieces)
             found += [piece + _REST_OF_MARK.pack(row, 0, _SENTENCE) for piece in own]
@@ -66,7 +66,7 @@ def quoted(texts: Iterable[str], held: Marks, key: bytes, blocks: NDArray[np.int
 
     `blocks` gives each row's block.
     """
-    words = [word for text in texts for word in (*_words(text), b"")]
+    words = [word for text in texts for word in (*words_of(text), b"")]
     hashed, starts = _hasher(key), defaultdict(list)
     for start in range(len(words)):
         for stop in range(start + 1, min(start + _PIECE, len(words)) + 1):
@@ -115,7 +115,7 @@ class Inputs:
         self._long: set[int] = set()
         for item in items:
             self._plain.add(_fingerprint(item.input))
-            if len(words := tuple(_words(item.input))) >= 2 * _PIECE:
+            if len(words := tuple(words_of(item.input))) >= 2 * _PIECE:
                 self._lengths[hash(words[:_PIECE])].add(len(words))
                 self._long.add(hash(words))
 
@@ -125,7 +125,7 @@ class Inputs:
 
     def within(self, text: str) -> bool:
         """Whether it is one, or holds the whole of a long one, as a forwarded ticket does."""
-        words = tuple(_words(text))
+        words = tuple(words_of(text))
         return self.equal(text) or any(
             hash(words[start : start + length]) in self._long
             for start in range(len(words) - 2 * _PIECE + 1)
@@ -146,7 +146,7 @@ def _fingerprint(text: str) -> int:
     return hash(re.sub(r"[\W_]+", "", plain) or plain)
 
 
-def _words(text: str) -> list[bytes]:
+def words_of(text: str) -> list[bytes]:
     spaced = text.lower() if text.isascii() else _UNSPACED.sub(r" \1 ", normalise(text))
     return spaced.encode(errors="replace").translate(_NO_PUNCTUATION).split()
 

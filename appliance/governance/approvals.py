@@ -12,9 +12,8 @@ from appliance.schema.base import digest
 from appliance.schema.documents import near_miss
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.person import Person
-from appliance.schema.policy import SitePolicy
 from appliance.schema.run import Run
-from appliance.store import approval_rows, run_rows
+from appliance.store import approval_rows, identity_rows, run_rows
 from appliance.store.store import Store
 
 
@@ -32,7 +31,7 @@ def clearance(store: Store, person: Person, run: Run) -> Approval | None:
         if (
             approval.status == "approved"
             and (approval.run_id == run.id or not approval.once)
-            and (may_approve_own(policy, person) or approval.decided_by != run.submitter)
+            and (may_approve_own(store, person) or approval.decided_by != run.submitter)
         ):
             return approval
     for approval in known:
@@ -91,7 +90,7 @@ def may_approve(store: Store, person: Person, approval_id: str) -> bool:
     """Whether this person could approve it now."""
     require_role(person, "viewer", "see approvals")
     asked = _find(store, approval_id)
-    second = person.name != asked.submitter or may_approve_own(site_policy(store), person)
+    second = person.name != asked.submitter or may_approve_own(store, person)
     return asked.status == "pending" and "approver" in person.roles and second
 
 
@@ -102,7 +101,7 @@ def approve(
     policy, now, asked = site_policy(store), datetime.now(UTC), _find(store, approval_id)
     with audit.refusals(store, person, list(asked.subject["bundles"])):
         require_role(person, "approver", "approve a run")
-        check_second_person(policy, person, asked.submitter, "this run")
+        check_second_person(store, person, asked.submitter, "this run")
         if days is not None and not 0 < days <= policy.approval_days:
             raise Refused(
                 "approval_days",
@@ -143,15 +142,24 @@ def reject(
     return rejected
 
 
-def check_second_person(policy: SitePolicy, person: Person, submitter: str, what: str) -> None:
-    if person.name == submitter and not may_approve_own(policy, person):
+def check_second_person(store: Store, person: Person, submitter: str, what: str) -> None:
+    if person.name == submitter and not may_approve_own(store, person):
         rule = "the two-person rule" if person.remote else "allow_self_approval"
         raise Refused(rule, f"{person.name} submitted {what}. Ask another approver.")
 
 
-def may_approve_own(policy: SitePolicy, person: Person) -> bool:
-    """The policy's key is for someone alone at their machine. A server always asks for a second person."""
-    return policy.allow_self_approval and not person.remote
+def may_approve_own(store: Store, person: Person) -> bool:
+    """The policy's key is for someone alone: at their machine, or as the one user of a standalone server."""
+    if not (allowed := site_policy(store).allow_self_approval) or not person.remote:
+        return allowed
+    others = (user for user in identity_rows.users(store).values() if user.name != person.name)
+    return store.objects.folder is not None and all(user.disabled for user in others)
+
+
+def hides_patch(person: Person, run: Run) -> bool:
+    """Whether the run's patch holds a secret that this person may not read."""
+    secret = run.plan.patch and any(finding.kind == "secret" for finding in run.plan.patch.findings)
+    return bool(secret) and "approver" not in person.roles and person.name != run.submitter
 
 
 def _decide(store: Store, person: Person, asked: Approval, decision: dict[str, object]) -> Approval:

@@ -13,6 +13,7 @@ from cryptography.hazmat.primitives.asymmetric.ed25519 import Ed25519PublicKey
 from pydantic import ValidationError
 
 from appliance.governance import audit, keys
+from appliance.governance.approvals import hides_patch
 from appliance.governance.destination import delivering
 from appliance.governance.policy import require_role
 from appliance.governance.signed import Untrusted, unwrap, wrap
@@ -23,7 +24,7 @@ from appliance.schema.errors import BadInput, Refused
 from appliance.schema.evidence import PREDICATE_TYPE, STATEMENT, Sealed, Statement
 from appliance.schema.person import Person
 from appliance.schema.results import Results
-from appliance.store import run_files
+from appliance.store import run_files, run_rows
 from appliance.store.store import Store
 from appliance.system.files import file_digest, read_limited, write_whole
 
@@ -96,6 +97,8 @@ def pack(store: Store, person: Person, run_id: str, file: BinaryIO, **detail: Pa
     with audit.refusals(store, person):
         require_role(person, "viewer", "export evidence")
         raw, sealed, digests = _seal_of(store, run_id)
+        if "patch.diff" in digests and person.remote and hides_patch(person, run_rows.find(store, run_id)):
+            raise Refused("roles", "the pack holds a patch with a secret. Ask an approver or its submitter.")
     folder = store.run_folder(run_id)
     with audit.refusals(store, person, sealed.sets), zipfile.ZipFile(file, "w") as archive:
         archive.writestr(_entry(STATEMENT), raw)

@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 import subprocess
+from bisect import bisect_left
 from importlib import resources
 from pathlib import Path
 
@@ -84,8 +85,30 @@ def _review(text: str, source: str) -> tuple[dict[str, str], tuple[Finding, ...]
         raise BadInput(f"{source} is larger than {MAX_BYTES // 1024} KiB, the limit for a patch.")
     plain = text.removeprefix("\ufeff").replace("\r\r\n", "\n").replace("\r\n", "\n")
     applied = apply_diff(plain, template(), source)
-    findings = [*applied.findings, *scan_files(applied.files), *scan_rest(applied.rest)]
+    shown = _places(plain)
+    sources = {name: (source.split("\n"), _places(source)) for name, source in applied.files.items()}
+
+    def placed(finding: Finding) -> Finding:
+        lines, places = sources[finding.file]
+        text = lines[finding.line - 1] if finding.line and finding.line <= len(lines) else None
+        if not (text and finding.line and (rows := shown.get(f"+{text}") or shown.get(f" {text}"))):
+            return finding
+        # Of equal lines, the nth in the file is taken to be the nth in the patch.
+        nth = min(bisect_left(places[text], finding.line), len(rows) - 1)
+        return finding.model_copy(update={"patch_line": rows[nth]})
+
+    findings = [*applied.findings, *map(placed, scan_files(applied.files))]
+    for row in applied.rest:
+        findings += (one.model_copy(update={"patch_line": shown[row[2]][0]}) for one in scan_rest([row]))
     return applied.files, tuple(dict.fromkeys(findings))
+
+
+def _places(text: str) -> dict[str, list[int]]:
+    """The numbers at which each line stands."""
+    found: dict[str, list[int]] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        found.setdefault(line, []).append(number)
+    return found
 
 
 def _digest(text: str) -> str:

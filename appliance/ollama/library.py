@@ -30,9 +30,9 @@ class HeldModel(Frozen):
     """The server forwards its prompts off site, so runs refuse it."""
 
 
-def held_models(endpoint: str, grant: str | None = None) -> list[HeldModel]:
+def held_models(endpoint: str, grant: str | None = None, timeout: float = 30) -> list[HeldModel]:
     """The endpoint's models, by name. A gateway asks for a grant."""
-    with _client(endpoint, timeout=30, grant=grant) as client:
+    with _client(endpoint, timeout, grant) as client:
         reply = _checked(client.get("/api/tags"))
     try:
         return sorted(map(_held, reply.json()["models"] or ()), key=lambda model: model.name)

@@ -4,16 +4,17 @@ import hashlib
 import json
 import queue
 import secrets
-from contextlib import suppress
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager, suppress
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal, get_args
+from typing import TYPE_CHECKING, Annotated, Any, Literal, get_args
 
 from pydantic import Field, StringConstraints
 
 from appliance.dispatch.lane import Lane
 from appliance.dispatch.placement import Work
-from appliance.evalsets import catalog, keys
+from appliance.evalsets import catalog, keys, names
 from appliance.evalsets.readers.source import MAX_BYTES
 from appliance.evalsets.request import Layout, Request, Settings
 from appliance.governance import audit, retention
@@ -68,22 +69,33 @@ def open_upload(store: Store, person: Person, upload: Upload, size: Annotated[in
     )
 
 
+def try_upload(
+    store: Store, person: Person, dispatcher: "Dispatcher", upload_id: JobId, upload: Upload
+) -> Built:
+    """An uploaded file's columns, and what an import would make of it. The upload is then deleted."""
+    with _arrived(store, person, upload_id, upload) as one_off:
+        keyed = {"key": one_off.hex(), "index_key": one_off.hex(), "bundle_key": one_off.hex()}
+        built = _built(store, person, dispatcher, upload_id, one_off, keyed, ("outcome",), upload)
+    return built.model_copy(update={"manifest": built.manifest and names.opened(built.manifest, one_off)})
+
+
 def import_upload(
     store: Store, person: Person, dispatcher: "Dispatcher", upload_id: JobId, upload: Upload
 ) -> ImportResult:
     """Have a worker import an uploaded file, and wait for it. The upload is deleted whatever the outcome."""
     prefix, settings = _prefix(person, upload_id), upload.settings
-    try:
-        _check(store, person, settings)
-        one_off = keys.get(store.bundles, _key_name(person, upload_id))
-        if not one_off or raw_key(person, upload_id) not in store.objects.listing(prefix):
-            raise BadInput(f"{upload.file_name} has not arrived, or was imported already. Upload it again.")
+    with _arrived(store, person, upload_id, upload) as one_off:
         secret = (
             None
             if settings.public
             else registering.bundle_key(store, person, settings.name, settings.version)
         )
-        built = _built(store, person, dispatcher, upload_id, one_off, secret, upload)
+        keyed = {
+            "key": registering.set_key(store, person, settings.name),
+            "index_key": catalog.site_key(store.bundles).hex(),
+            "bundle_key": secret,
+        }
+        built = _built(store, person, dispatcher, upload_id, one_off, keyed, get_args(ImportOutput), upload)
         if not (built.manifest and built.sha256 and built.findings):
             raise BadInput(built.problem or "The worker gave no reason for refusing the file.")
         if not _as_asked(built.manifest, upload):
@@ -96,6 +108,18 @@ def import_upload(
             store.objects.move(f"{prefix}index", index_upload_key(built.manifest))
         done = registering.register(store, person, built.manifest, built.sha256)
         return datasets.outcome(settings, done.manifest, done.created, built.findings)
+
+
+@contextmanager
+def _arrived(store: Store, person: Person, upload_id: str, upload: Upload) -> Iterator[bytes]:
+    """The upload's key. Both go when the block ends."""
+    prefix = _prefix(person, upload_id)
+    try:
+        _check(store, person, upload.settings)
+        one_off = keys.get(store.bundles, _key_name(person, upload_id))
+        if not one_off or raw_key(person, upload_id) not in store.objects.listing(prefix):
+            raise BadInput(f"{upload.file_name} has not arrived, or was imported already. Upload it again.")
+        yield one_off
     finally:
         keys.forget(store.bundles, _key_name(person, upload_id))
         store.objects.delete(prefix)
@@ -125,11 +149,11 @@ def _built(
     dispatcher: "Dispatcher",
     upload_id: str,
     one_off: bytes,
-    bundle_key: str | None,
+    keyed: Mapping[str, Any],
+    outputs: Sequence[ImportOutput],
     upload: Upload,
 ) -> Built:
     objects, prefix = store.objects, _prefix(person, upload_id)
-    key = registering.set_key(store, person, upload.settings.name)
     request = Request(
         path=Path(upload.file_name), kind=upload.kind, layout=upload.layout, settings=upload.settings
     )
@@ -139,15 +163,11 @@ def _built(
             id=secrets.token_hex(12),
             endpoint=endpoint,
             source=objects.read_grant(raw_key(person, upload_id), GRANT_SECONDS),
-            key=key,
-            index_key=catalog.site_key(store.bundles).hex(),
+            **keyed,
             upload_key=one_off.hex(),
-            bundle_key=bundle_key,
             # A default can depend on whether a key was given.
             request=json.dumps(request.model_dump(mode="json", exclude_unset=True)),
-            uploads={
-                name: objects.write_grant(prefix + name, GRANT_SECONDS) for name in get_args(ImportOutput)
-            },
+            uploads={name: objects.write_grant(prefix + name, GRANT_SECONDS) for name in outputs},
         )
 
     stated = _outcome_digest(dispatcher, Work(_PLACE, _PLACE, (_PLACE,), 0, mint))

@@ -70,9 +70,10 @@ class Facts:
 
 @dataclass(frozen=True)
 class Listings:
-    """YAML documents, each under its title, to be read side by side."""
+    """Documents, each under its title, to be read side by side."""
 
     documents: Sequence[tuple[str, str]]
+    language: str = "yaml"
 
 
 @dataclass(frozen=True)

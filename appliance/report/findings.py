@@ -18,6 +18,7 @@ from appliance.report.document import (
 from appliance.report.interval_plot import differences_plot, levels_plot
 from appliance.report.sentence import challenger, judged_gates, scored_on_quality
 from appliance.report.words import capital, joined, metric_name, percent, percent_range, points, points_range
+from appliance.schema.candidate import LEARNT
 from appliance.schema.results import BenchmarkScore, Results, Scorecard
 from appliance.schema.tally import Fault
 from appliance.schema.verdict import Comparison, Gate, Interval
@@ -72,7 +73,20 @@ def configurations(results: Results) -> Section:
     ]
     if results.best is None:
         return Section("Configuration", shown)
-    return Section("What changed", [Bullets(results.changes or ["Nothing."]), *shown])
+    worded = wording([("The wording", results.prompt_diff)] * bool(results.prompt_diff))
+    return Section("What changed", [Bullets(results.changes or ["Nothing."]), *worded, *shown])
+
+
+def wording(diffs: list[tuple[str, str]]) -> list[Block]:
+    """Diffs of prompts, each under its title."""
+    blocks: list[Block] = [Listings([one], "diff") for one in diffs if not LEARNT.fullmatch(one[1])]
+    if len(blocks) < len(diffs):
+        withheld = (
+            "Wording that was learnt from confidential data is left out of sealed files, and goes with that "
+            "data. While the data is there, `appliance report` and the console show it."
+        )
+        blocks.append(Paragraph(withheld))
+    return blocks
 
 
 def _yaml(settings: object) -> str:

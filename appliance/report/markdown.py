@@ -53,8 +53,10 @@ def _block(block: Block) -> str:
             rule = _row("---:" if numeric else "---" for numeric in block.numeric)
             rows = [_row(map(_inline, row)) for row in block.rows]
             return "\n".join([_row(map(_inline, block.titles)), rule, *rows])
-        case Listings(documents):
-            return "\n\n".join(f"### {_inline(title)}\n\n{_fenced(text)}" for title, text in documents)
+        case Listings(documents, language):
+            return "\n\n".join(
+                f"### {_inline(title)}\n\n{_fenced(text, language)}" for title, text in documents
+            )
         case Plot(name, caption):
             return f"![{name.replace('_', ' ')}](plots/{name}.png)\n\n*{_inline(caption)}*"
 
@@ -63,9 +65,9 @@ def _row(cells: Iterable[str]) -> str:
     return f"| {' | '.join(cells)} |"
 
 
-def _fenced(text: str) -> str:
+def _fenced(text: str, language: str) -> str:
     fence = "`" * max([3, *(len(run) + 1 for run in re.findall("`+", text))])
-    return f"{fence}yaml\n{visible(text).rstrip()}\n{fence}"
+    return f"{fence}{language}\n{visible(text).rstrip()}\n{fence}"
 
 
 def _inline(text: str) -> str:

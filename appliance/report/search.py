@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from appliance.report.document import Block, Facts, Heading, Paragraph, Plot, Section, Table
+from appliance.report.findings import wording
 from appliance.report.interval_plot import differences_plot
 from appliance.report.sources import sources
 from appliance.report.tree_plots import budget_plot, front_plot, outline, pruned, tree_plot
@@ -32,6 +33,8 @@ def search(results: Results) -> Section:
     stored = {passage.id for passage in results.review.passages} if results.review else set()
     parts = [*_tree(tree), *sources(tree, stored), *_contributions(tree), *_front(tree), *_progress(tree)]
     parts += _nodes(tree)
+    rewrites = {node.diff: node.id for node in tree.nodes[::-1] if node.source == "rewriter" and node.diff}
+    parts += wording([(f"The rewrite in node {node}", diff) for diff, node in reversed(rewrites.items())])
     return Section("The search", [Paragraph(_OPTIMISTIC), Facts(facts), *parts])
 
 

@@ -4,7 +4,7 @@ import hashlib
 import io
 from pathlib import Path, PurePosixPath
 
-from appliance.governance import audit, evidence
+from appliance.governance import approvals, audit, evidence
 from appliance.governance.destination import delivering
 from appliance.governance.evidence import Export, Packed
 from appliance.governance.policy import require_role
@@ -42,6 +42,7 @@ def file_locations(store: Store, person: Person, run_id: str) -> dict[str, str]:
             raise BadInput(f"{run.id} has no files yet. See `appliance runs show {run.id}`.")
         there = store.objects.listing(prefix) if run.status == "completed" else {}
         run_files.copy_out(store, run.id, (name for name in names if prefix + name not in there))
+    names = [name for name in names if name != "patch.diff" or not approvals.hides_patch(person, run)]
     audit.record(store, person, "run.download", sets=run.plan.refs, run=run.id)
     return {name: store.objects.download_grant(prefix + name, CLIENT_GRANT_SECONDS) for name in names}
 

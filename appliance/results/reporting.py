@@ -36,6 +36,10 @@ class Report(Frozen):
         return {"report.html": self.html.encode(), "report.md": self.markdown.encode(), **plots}
 
 
+class Brief(Frozen):
+    markdown: str
+
+
 def report(store: Store, person: Person, run_id: str) -> Report:
     """Draw a completed run's report again: plots, Markdown and HTML, with its replications."""
     from appliance.report.markdown import markdown
@@ -78,3 +82,10 @@ def save(made: Report, own: Store | None, out: Path) -> list[str]:
         with delivering(own, out / name) as file:
             file.write(content)
     return list(files)
+
+
+def brief(store: Store, person: Person, run_id: str) -> Brief:
+    """A run's verdict and its table of models, in Markdown."""
+    from appliance.report.for_ci import markdown
+
+    return Brief(markdown=markdown(records.show(store, person, run_id)))

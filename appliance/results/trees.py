@@ -1,5 +1,6 @@
 """A search's tree, while it grows and afterwards."""
 
+from appliance.governance import learnt
 from appliance.governance.policy import require_role
 from appliance.runs.execute.journal import GROWING_TREE
 from appliance.schema.person import Person
@@ -12,7 +13,6 @@ def tree(store: Store, person: Person, run_id: str) -> Tree | None:
     """A search's tree. Until the run is completed, it is as of the last round, and `winner` is the leader."""
     require_role(person, "viewer", "see runs")
     run = run_rows.find(store, run_id)
-    if run.results:
-        return run.results.tree
-    growing = memo_rows.recall(store, GROWING_TREE + run.id)
-    return Tree.model_validate_json(growing) if growing else None
+    growing = None if run.results else memo_rows.recall(store, GROWING_TREE + run.id)
+    found = Tree.model_validate_json(growing) if growing else run.results and run.results.tree
+    return learnt.shown(store, run.plan.bundles, found)

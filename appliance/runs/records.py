@@ -9,7 +9,7 @@ from filelock import FileLock, Timeout
 from pydantic import Field
 
 from appliance.evalsets import names
-from appliance.governance import approvals, audit
+from appliance.governance import approvals, audit, learnt
 from appliance.governance.policy import require_role
 from appliance.report.entries import standing
 from appliance.report.sentence import headline
@@ -100,7 +100,7 @@ def completed(store: Store, person: Person, run_id: str) -> tuple[Run, Results]:
     run = current(store, run_id)
     if run.status != "completed" or run.results is None:
         raise BadInput(f"{run.id} is {run.status}, so it has no results. See `appliance runs show {run.id}`.")
-    return run, names.shown(store.bundles, run.plan.bundles, run.results)
+    return run, learnt.shown(store, run.plan.bundles, run.results)
 
 
 def cancel(store: Store, person: Person, run_id: str) -> Summary:
@@ -121,7 +121,7 @@ def cancel(store: Store, person: Person, run_id: str) -> Summary:
 
 
 def summary(store: Store, run: Run) -> Summary:
-    return names.shown(store.bundles, run.plan.bundles, _as_stored(store, run))
+    return learnt.shown(store, run.plan.bundles, _as_stored(store, run))
 
 
 def _as_stored(store: Store, run: Run) -> Summary:

@@ -12,6 +12,8 @@ from appliance.schema.manifest import Manifest
 from appliance.schema.reasoning import TURNS, Reasoning
 
 DEFAULT_ENDPOINT = "http://127.0.0.1:11434"
+LEARNT = re.compile(r"\brewrite#\d{12}\b")
+"""In a prompt, it stands for wording that lies under a set's key."""
 
 
 def _endpoint(url: str) -> str:

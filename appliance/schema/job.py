@@ -22,7 +22,7 @@ CONTROLS = 12
 
 JobId = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{24}$")]
 Sha256 = Annotated[str, StringConstraints(pattern=r"^[0-9a-f]{64}$")]
-Output = Literal["rows", "snippets"]
+Output = Literal["rows", "snippets", "rewrite"]
 ImportOutput = Literal["bundle", "index", "outcome"]
 
 
@@ -81,6 +81,25 @@ class Rival(Frozen):
     embedder: Pin | None = None
 
 
+class Rewrite(Frozen):
+    """A part of the prompt, to be improved from the rows on which the job's candidate fails."""
+
+    entry: ModelRef
+    model: Pin
+    text: str = Field(repr=False)
+    findings: tuple[str, ...] = Field(repr=False)
+    attempt: int
+    seed: int
+    source: str
+    """Among the job's corpora."""
+    usable: int
+    """How many of its first rows may be shown. The held-out ones come after them."""
+    rows: int
+    """How many to try."""
+    key: str = Field(repr=False)
+    """In hex. The rewrite is uploaded under it, and nobody keeps it."""
+
+
 class Job(Frozen):
     """One candidate on some blocks of one benchmark."""
 
@@ -107,6 +126,7 @@ class Job(Frozen):
     """Under one seed, each draw has random numbers of its own."""
     controls: bool = False
     """Whether it only tries the judge, on replies whose grades are known."""
+    rewrite: Rewrite | None = None
     corpora: dict[str, Bundle] = {}
     unseen: tuple[Bundle, ...] = ()
     """The run's eval sets, whose items must not be taken from a corpus."""
@@ -148,6 +168,7 @@ class ImportJob(Frozen):
     request: str
     """An import's `Request`, as JSON."""
     uploads: dict[ImportOutput, str] = Field(repr=False)
+    """With the outcome alone, it is a trial: the file's columns are listed, and no bundle is kept."""
     allowance: int | None = 0
     timeout: float = 100
 

@@ -35,6 +35,8 @@ class Finding(Frozen):
     """In the patched file. None where the finding is about the whole file."""
     message: str
     """It never holds a secret's value."""
+    patch_line: int | None = Field(default=None, exclude_if=lambda line: line is None)
+    """The line of the patch that shows it. In a series, later commits may have moved it in the file."""
 
     def __str__(self) -> str:
         place = self.file if self.line is None else f"{self.file}:{self.line}"

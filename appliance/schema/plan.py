@@ -12,6 +12,9 @@ from appliance.schema.replication import Original
 from appliance.schema.spec import Spec
 from appliance.schema.tree import AgentName
 
+ROWS_PER_REWRITE = 16
+"""The rows that are tried in order to find failures for one rewrite."""
+
 MOST_RETRIEVALS = 3
 """The planner's, in a run. The first is made for it, and it may ask for the others."""
 
@@ -34,6 +37,8 @@ class Space(Frozen):
     thinking: dict[str, tuple[bool | str, ...]] = {}
     """By model URI, the values that `think` takes."""
     rewriter: ModelRef | None = None
+    learn_from: str | None = None
+    """The corpus, or the set for training, whose failing rows the rewriter is shown."""
     max_rewrites: int = 0
     requests: int = 0
     """The search's own budget: the cap, less embedding, rewriting, agents and a margin for retries."""
@@ -80,6 +85,10 @@ class Plan(Frozen):
     @property
     def bundles(self) -> tuple[Manifest, ...]:
         return (*self.evalsets.values(), *self.corpora.values())
+
+    @property
+    def main_set(self) -> Manifest:
+        return self.evalsets[max(self.exam.parts, key=lambda part: part.weight).id]
 
     @property
     def refs(self) -> tuple[str, ...]:

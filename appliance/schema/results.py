@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from appliance.schema.base import Frozen
 from appliance.schema.candidate import Candidate
@@ -166,6 +166,8 @@ class Results(Frozen):
     """Whether the baseline led the search, and `best` is only its best challenger."""
     changes: tuple[str, ...] = ()
     """How `best` differs from the baseline, one phrase each."""
+    prompt_diff: str = Field(default="", exclude_if=lambda diff: not diff)
+    """How its wording differs."""
     verdict: Literal["switch", "keep", "inconclusive"] | None = None
     comparison: Comparison | None = None
     gates: tuple[Gate, ...] = ()

@@ -2,7 +2,7 @@
 
 from typing import Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from appliance.schema.base import Frozen
 from appliance.schema.plan import Plan
@@ -23,6 +23,8 @@ class Progress(Frozen):
     seconds: float = 0.0
     """Spent so far, over all starts. The time budget applies to this."""
     seconds_left: float | None = None
+    warnings: tuple[str, ...] = Field(default=(), exclude_if=lambda said: not said)
+    """The last few since the run last got further."""
 
 
 class Run(Frozen):

@@ -119,6 +119,8 @@ class Search(Frozen):
     """Other embedding models that the search may try."""
     rewriter: ModelRef | None = None
     """The model that rewrites prompts. None stands for the baseline's."""
+    learn_from: Name | Literal[False] | None = None
+    """Rows whose failures the rewriter may see. None takes the spec's corpus, or a set for training."""
     surrogate: bool = True
     priors: bool = True
     """Whether earlier runs' preference pairs weight the mutation operators."""

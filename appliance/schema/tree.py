@@ -2,6 +2,8 @@
 
 from typing import Literal
 
+from pydantic import Field
+
 from appliance.schema.base import Frozen
 from appliance.schema.candidate import Candidate
 from appliance.schema.verdict import Interval, wilson
@@ -39,6 +41,8 @@ class Node(Frozen):
     """The ids of passages that the proposer was shown and cited."""
     change: str
     """How it differs from its parent, in a phrase."""
+    diff: str = Field(default="", exclude_if=lambda diff: not diff)
+    """How its wording differs from its parent's, once the search has ended."""
     stage: Stage
     status: Literal["open", "dropped", "closed"]
     """`dropped` lost a race. `closed` failed and could not be repaired."""

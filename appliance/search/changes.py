@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from appliance.schema.candidate import Candidate, Examples, ModelRef, Options, Retrieval
+from appliance.schema.candidate import LEARNT, Candidate, Examples, ModelRef, Options, Retrieval
 
 _QUOTED = 48
 """The most characters of a prompt that a phrase cites."""
@@ -134,6 +134,11 @@ def _text(name: str, old: str | None, new: str | None) -> str:
         return f"{name} reset to the bundle's" if new is None else f"{name} removed"
     added = bool(old and new.startswith(old))
     shown = new[len(old) :] if old and added else new
+    # Its start would look like the old one's. The diff shows what is new.
+    if not added and (
+        (LEARNT.match(new) and name != "instruction") or (old and old[:_QUOTED] == new[:_QUOTED])
+    ):
+        return f"{name} rewritten"
     words = " ".join("".join(c if c.isprintable() else " " for c in shown[: 8 * _QUOTED]).split())
     quote = words if len(words) <= _QUOTED else words[: _QUOTED - 1].rstrip() + "…"
     return f'{name} {"extended" if added else "set"}: "{quote}"'

@@ -95,6 +95,8 @@ class Situation:
     tree: Tree
     """Its `winner` is the leader."""
     stage: Stage
+    readings: Readings = field(default_factory=dict)
+    """The leader's."""
 
     @property
     def leader(self) -> Node:

@@ -128,7 +128,8 @@ class _Search:
         return next((one for one in order if board.feasible[one.id] and not board.twin[one.id]), None)
 
     def situation(self) -> Situation:
-        return Situation(self.problem, self.sketch(), self.field.stage)
+        tree = self.sketch()
+        return Situation(self.problem, tree, self.field.stage, dict(self.field.runners[tree.winner].readings))
 
     def sketch(self) -> Tree:
         field = self.field

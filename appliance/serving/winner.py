@@ -19,7 +19,7 @@ from appliance.ollama.pinning import confirm, loaded
 from appliance.ollama.reply import Reply
 from appliance.runs.execute.jobs import Series
 from appliance.runs.plan.planning import with_pins
-from appliance.runs.publish.winner import as_sent, main_set, unproven, winning
+from appliance.runs.publish.winner import as_sent, unproven, winning
 from appliance.runs.records import completed
 from appliance.schema.base import digest
 from appliance.schema.errors import ApplianceError, BadInput
@@ -52,7 +52,7 @@ def serve(
     approval_id = cleared_to_serve(store, person, plan, "runs", name or run.id)
     for notice in unproven(results):
         say(f"Note: {notice}")
-    series = Series(plan, run.id, plan.baseline, main_set(plan).name, plan.exam.seeds[0], False)
+    series = Series(plan, run.id, plan.baseline, plan.main_set.name, plan.exam.seeds[0], False)
     job = series.job(store, (0,), series.endpoints[0], None).model_copy(update={"judge": None})
 
     def until_stopped(job: Job, bench: Bench) -> None:

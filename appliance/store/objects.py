@@ -54,6 +54,10 @@ def snippets_key(manifest: Manifest, job_id: str) -> str:
     return f"snippets/{manifest.ref}/{job_id}.jsonl"
 
 
+def rewrite_key(source: Manifest, job_id: str) -> str:
+    return f"snippets/{source.ref}/{job_id}.rewrite"
+
+
 def vectors_key(corpus: Manifest, index: str) -> str:
     return f"embeddings/{corpus.ref}/{index}.npy"
 

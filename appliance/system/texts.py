@@ -1,5 +1,6 @@
 """Texts that a user keeps in files of their own, such as prompts."""
 
+import re
 from pathlib import Path
 from typing import Any
 
@@ -25,3 +26,8 @@ def with_files(document: Any, folder: Path) -> Any:
     if isinstance(document, dict):
         return {key: read(key, value) for key, value in document.items()}
     return [with_files(one, folder) for one in document] if isinstance(document, list) else document
+
+
+def sentences(text: str) -> list[str]:
+    """Lines, cut further where a sentence ends. Each keeps the space after it, so they join to the text."""
+    return re.findall(r"(?s).+?(?:\n\s*|(?<=[^\d\s][.!?])[ \t]\s*|(?<=。)\s*|\Z)", text)

@@ -86,10 +86,10 @@ class Authentication:
         self.authorize(operation, person)
         return person
 
-    def authorize(self, operation: Operation, person: Person) -> None:
+    def authorize(self, operation: Operation, person: Person, doing: str = "") -> None:
         role = next((role for role in operation.roles if role in person.roles), operation.roles[0])
         with audit.refusals(self._store, person):
-            require_role(person, role, f"use {operation.method} {operation.path}")
+            require_role(person, role, doing or f"use {operation.method} {operation.path}")
 
     def _answer(self, operation: Operation, request: Request, error: Exception) -> Response:
         if isinstance(error, RequestValidationError):

@@ -49,14 +49,14 @@ class Corpora:
         self._pages: OrderedDict[Hashable, Any] = OrderedDict()
 
     def left_out(self, job: Job) -> int:
-        return sum(corpus.manifest.rows - len(self._rows(job, corpus)) for corpus in job.corpora.values())
+        return sum(corpus.manifest.rows - len(self.rows(job, corpus)) for corpus in job.corpora.values())
 
     def examples(self, job: Job) -> list[Item]:
         """The candidate's fixed examples, less any that match an evaluation item."""
         wanted = job.candidate.examples
         if wanted is None:
             return []
-        rows = self._rows(job, job.corpora[wanted.corpus])
+        rows = self.rows(job, job.corpora[wanted.corpus])
         return [rows[example] for example in wanted.ids if example in rows]
 
     def similar(
@@ -80,7 +80,7 @@ class Corpora:
 
         def built() -> tuple[list[Item], Matrix]:
             # The vectors that are kept are of every row, whichever of them this run must leave out.
-            usable, rows = {row.key for row in self._rows(job, corpus).values()}, self._bundles.open(corpus)
+            usable, rows = {row.key for row in self.rows(job, corpus).values()}, self._bundles.open(corpus)
             entries = [piece for row in rows for piece in _pieces(row, size)]
             place = job.vectors.get(digest(retrieval))
             if (vectors := _fetched(place, corpus, len(entries))) is None:
@@ -126,7 +126,8 @@ class Corpora:
         )
         return {item: vector for block, item, vector in rows if block in wanted}
 
-    def _rows(self, job: Job, corpus: Bundle) -> dict[str, Item]:
+    def rows(self, job: Job, corpus: Bundle) -> dict[str, Item]:
+        """By id and in stored order, less any that match an evaluation item."""
         reader = self._bundles.open(corpus)
 
         def usable() -> dict[str, Item]:

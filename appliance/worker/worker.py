@@ -24,6 +24,7 @@ from appliance.worker.counting import tallies
 from appliance.worker.grading import arms, try_judge
 from appliance.worker.outputs import store_outputs
 from appliance.worker.pace import Pace
+from appliance.worker.reflecting import reflect
 from appliance.worker.retrieval import Corpora
 from appliance.worker.rooms import Rooms
 from appliance.worker.transfer import BundleCache
@@ -69,6 +70,8 @@ class Worker:
             return JobResult(
                 id=job.id, tallies=tuple(Tally(manifest.blocks.rows(b), 1, blank) for b in job.blocks)
             )
+        if job.rewrite:
+            return JobResult(id=job.id, files=dict(self.with_bench(job, reflect, allowance).items()))
         done = self.with_bench(job, arms, allowance)
         by_block = tallies(done, manifest, judged=job.judge is not None)
         return JobResult(
@@ -86,6 +89,7 @@ class Worker:
             job.model,
             job.embedder,
             job.judge,
+            job.rewrite and job.rewrite.model,
             *(m for one in job.rivals for m in (one.model, one.embedder)),
         ]
         self.progress = (job.id, 0)
@@ -108,7 +112,7 @@ class Worker:
             whole = {model: with_texts(client, model) for model, client in clients.items()}
             rivals = tuple(rival.model_copy(update={"model": whole[rival.model]}) for rival in job.rivals)
             pins = {"model": whole[job.model], "judge": job.judge and whole[job.judge], "rivals": rivals}
-            clients = {whole[model]: client for model, client in clients.items()}
+            clients |= {whole[model]: client for model, client in clients.items()}
             bench = Bench(
                 clients.__getitem__, self._bundles, self._corpora, self._rooms, answered, self._paces
             )
@@ -118,8 +122,8 @@ class Worker:
                 raise Failed(Failure.JUDGE_FAILED) from None
             except SandboxBroken:
                 raise Failed(Failure.SANDBOX_BROKEN) from None
-            for model, client in clients.items():
-                confirm(client, model)
+            for model in whole:
+                confirm(clients[model], model)
         return done
 
 

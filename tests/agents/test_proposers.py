@@ -23,7 +23,7 @@ def grown(reply, retrieve=lambda query: [PASSAGE], calls=6, **fields):
         return reply(question.messages)
 
     sources = (
-        Planner(Agent("planner", "m", ask, calls), retrieve),
+        Planner(Agent("planner", "m", ask, calls), retrieve, lambda readings: (), str),
         Screener(Agent("screener", "m", ask, calls)),
     )
     found = search(open_problem(EXAM, 900, **fields), SimulatedLab(EXAM, demo_accuracy), sources)

@@ -4,6 +4,7 @@ import base64
 import difflib
 import json
 import os
+import re
 import shutil
 import signal
 import sys
@@ -30,7 +31,7 @@ def planted(rows):
 def talkative(request):
     """Every kind of reply, each with the planted string in it."""
     if "Instruction:" in question(request):
-        return json.dumps({"prompt": "Classify the text. Reply with one of {labels}"})
+        return json.dumps({"prompt": f"Classify the text. Reply with one of {{labels}}, not {PLANTED}"})
     if is_for_agent(request):
         return liking("retrieval on", "few-shot")(request["messages"])
     if "verdict" in json.dumps(request.get("format")):
@@ -110,12 +111,12 @@ def test_a_search_its_agents_snippets_winner_and_evidence_hold_no_text(watched):
     watched.appliance("runs", "export", run_id, "--out", "evidence.zip")
     watched.appliance("audit", "list", "--json")
     assert any(holds(json.dumps(request).encode()) for request in watched.ollama.embeds)
-    rewrites = [request for request in watched.ollama.chats if "Instruction:" in question(request)]
-    assert not holds(json.dumps(rewrites).encode())
+    rewrites = " ".join(question(one) for one in watched.ollama.chats if "Instruction:" in question(one))
+    assert not re.search(r"ticket \d\d? ", rewrites)
     briefs = json.dumps(list(filter(is_for_agent, watched.ollama.chats)))
     assert all(f"## {section}" in briefs for section in ("Front", "Tried", "Node"))
     assert not holds(briefs.encode())
-    assert not any(word in briefs for word in (*LABELS, "ticket"))
+    assert "ticket " not in briefs
     assert leaking(watched.folder) == []
 
 

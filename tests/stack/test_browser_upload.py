@@ -20,8 +20,7 @@ def test_a_browser_uploads_to_the_object_store_and_a_worker_imports(signed_in, s
     expect(page.locator("#problem:visible, h1:has-text('Imported')")).to_be_visible()
     assert "Imported uploaded/1" in page.inner_text("main")
 
-    (put,) = (url for method, url in sent if method == "PUT")
-    assert put.startswith(site.services.minio.url)
+    assert {url.startswith(site.services.minio.url) for method, url in sent if method == "PUT"} == {True}
     added = {key: holds(content) for key, content in site.objects().items() if key not in before}
     assert {"evalsets/uploaded/1/dataset.parquet", "evalsets/uploaded/1/manifest.yaml"} <= added.keys()
     assert not any(added.values())

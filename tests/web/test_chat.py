@@ -15,7 +15,7 @@ from appliance.governance.verification import verify_pack
 from appliance.server import headcount
 from appliance.store import run_rows
 from support.leaks import PLANTED, holds
-from support.terminal import tickets
+from support.terminal import knows, tickets
 from tests.conftest import ROOT
 from tests.runs.test_patches import write_patch
 from tests.web.conftest import HOST
@@ -179,3 +179,13 @@ def test_a_fault_is_explained_and_changes_nothing(chat, desk):
     ):
         chat.pipe.valves = chat.pipe.valves.model_copy(update=valves)
         assert said in chat.say("ann", "runs")
+
+
+def test_models_are_compared_in_one_table(chat, desk, scripted):
+    desk.evalset()
+    scripted.script = knows({"small:latest": 0.5, "large:latest": 0.95})
+    small, large = (f"ollama://{name}:latest@{scripted.url}" for name in ("small", "large"))
+    said = chat.say(
+        "ann", "Compare Models", {"model": small, "rivals": [large], "benchmarks": ["tickets/1"]}, {}
+    )
+    assert re.search(r"Switch.*\| Model \| Quality.*\n\| small:latest \|.*\n\| large:latest \|", said, re.S)

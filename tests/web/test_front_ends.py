@@ -82,7 +82,7 @@ def test_an_admin_cannot_point_a_user_with_a_login_at_another_chat_account(serve
 def test_a_run_from_the_flows_is_its_holders_who_cannot_approve_it(served, desk, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", desk.ollama.url)
     desk.evalset(requires_approval=True)
-    ann = served.user("ann", "operator", "approver")
+    ann, _ = served.user("ann", "operator", "approver"), served.user("bob", "viewer")
     users.set_email(served.store, HOST, "ann", "ann@x.org")
     run = served.ask(FLOWS, "POST", "/runs", json={"submission": {"spec": desk.spec().read_text()}}).json()
     path = f"/approvals/{run['approval_id']}/approve"
@@ -110,5 +110,5 @@ def test_a_weak_setting_stops_the_server(monkeypatch, variable, value, said):
 def test_the_files_for_a_users_own_front_ends_are_written(command, tmp_path):
     function, *flows = command(None, None, "front-ends", "--out", tmp_path / "new", "--json")["files"]
     assert "class Pipe" in (tmp_path / function).read_text()
-    assert [len(json.loads((tmp_path / flow).read_text())["nodes"]) for flow in flows] == [2] * 5
+    assert [len(json.loads((tmp_path / flow).read_text())["nodes"]) for flow in flows] == [2] * 6
     assert "Give another folder" in command(None, None, "front-ends", "--out", function, code=2)

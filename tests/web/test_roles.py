@@ -58,6 +58,8 @@ MAY = {
     "POST /judge-checks": {"operator"},
     "GET /history/{evalset}": ROLES,
     "GET /runs/{run_id}/tree": ROLES,
+    "GET /runs/{run_id}/brief": ROLES,
+    "POST /raw-uploads/{upload_id}/trial": {"operator", "data_steward"},
     "GET /runs/{run_id}/against/{other_id}": ROLES,
     "GET /runs/{run_id}/replications": ROLES,
     "POST /runs/{run_id}/replications": {"operator"},

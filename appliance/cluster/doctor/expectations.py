@@ -36,7 +36,11 @@ def units(site: Site, host: Host) -> tuple[str, ...]:
             *([postgres, "flowise"] if ui.flowise_user else []),
         ),
         "ollama": ("appliance-gateway",) if host.server else ("ollama", "appliance-gateway"),
-        "orchestrator": ("appliance", "appliance-retention.timer"),
+        "orchestrator": (
+            "appliance",
+            "appliance-retention.timer",
+            *["appliance-winner"] * bool(site.cluster.serve),
+        ),
         "worker": ("appliance-worker",),
     }
     return ("nftables", "rsyslog", *own.get(host.role, ()))

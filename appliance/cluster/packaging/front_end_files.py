@@ -20,6 +20,15 @@ class Flow(NamedTuple):
 
 
 FLOWS = {
+    "compare-models": Flow(
+        "Compare Models",
+        "Runs models on the same items, for one table.",
+        {
+            "model": "Baseline model",
+            "rivals": "Rival models",
+            "benchmarks": "Benchmarks, as NAME or NAME/VERSION",
+        },
+    ),
     "new-eval-tree": Flow(
         "New Eval Tree",
         "Searches for a better model, prompt or setting.",
@@ -32,7 +41,9 @@ FLOWS = {
         },
     ),
     "approval": Flow(
-        "Approval", "Shows the scan, and starts the run once it is approved in the console.", {"run": "Run"}
+        "Approval",
+        "Shows the scan, starts the run once it is approved in the console, and then gives its table.",
+        {"run": "Run"},
     ),
     "workers": Flow("Workers", "Sets the desired worker count.", {"count": "Workers"}),
     "replication": Flow(

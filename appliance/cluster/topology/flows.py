@@ -43,6 +43,7 @@ PORTS = {
     "api": 8470,
     "s3": 9000,
     "gateway": 11434,
+    "winner": 11436,
 }
 OLLAMA_PORT = 11435
 """Where Ollama itself listens, on loopback. No flow leads there."""
@@ -160,7 +161,7 @@ def _table(cluster: Cluster) -> Iterator[Rule]:
         yield from _allow(party, "ui-gateway", "https")
         yield from _allow(party, "orchestrator", "api")
         yield from _allow(party, "registry", "s3", "mlflow")
-    yield from _allow("ui-gateway", "orchestrator", "api")
+    yield from _allow("ui-gateway", "orchestrator", "api", *["winner"] * bool(cluster.serve))
 
     yield from _allow("orchestrator", "queue", "amqp")
     yield from _allow("orchestrator", "registry", "postgres", "s3", "mlflow")

@@ -20,7 +20,7 @@ from appliance.cluster.topology.values import (
     Vlan,
     shaped,
 )
-from appliance.schema.base import Format, Frozen
+from appliance.schema.base import Format, Frozen, Name
 
 Zone = Literal["management", "control", "model", "sandbox"]
 Role = Literal[
@@ -240,6 +240,14 @@ class Ui(_Section):
     """Switches Flowise on. It has one account, and its flows act as this user."""
 
 
+class Serve(_Section):
+    """A run's winner, which the orchestrator serves and `ui-gateway` passes on."""
+
+    run: Name
+    name: Name = "winner"
+    """The model's, for callers. It stays the same when another run takes over."""
+
+
 class Backups(_Section):
     """The nightly ones, which `timer.yml` sets up."""
 
@@ -269,6 +277,7 @@ class Cluster(_Section):
     allow: Allow = Allow()
     mirror: Mirror = Mirror()
     ui: Ui = Ui()
+    serve: Serve | None = None
     webhook: Remote | None = None
     backups: Backups = Backups()
     log_days: int = Field(default=90, ge=1, le=36500)

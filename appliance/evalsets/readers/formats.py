@@ -1,12 +1,15 @@
 """Choosing the reader. A file's first bytes count for more than its name."""
 
 from collections.abc import Iterator
+from dataclasses import replace
 
 from appliance.evalsets.readers import delimited, prose, records
-from appliance.evalsets.readers.source import MAX_BYTES, MAX_ROWS, Row, Source, Table, too_large
+from appliance.evalsets.readers.header import NoColumn
+from appliance.evalsets.readers.source import MAX_BYTES, MAX_ROWS, Column, Row, Source, Table, too_large
 from appliance.evalsets.readers.text import TextFile
 from appliance.schema.errors import BadInput
 
+_MOST_COLUMNS = 200
 _FORMATS = "CSV, TSV, JSON, JSONL, xlsx or Parquet"
 _UNREAD = {b"\xd0\xcf\x11\xe0": "an .xls or password-protected workbook", b"%PDF": "a PDF"}
 
@@ -18,6 +21,18 @@ def read(source: Source) -> Table:
     except OSError as error:
         raise _unreadable(source, error) from None
     return Table(table.unit, _limited(source, table.rows))
+
+
+def columns(source: Source) -> list[str]:
+    """The names in a table's header, wherever that stands. Documents have none."""
+    # A reader finds them when it is asked for one that is not there.
+    absent = replace(source, columns=(Column("--input", "99999", required=True),), notices=[])
+    try:
+        for _ in () if prose.is_prose(source.path) else read(absent).rows:
+            continue
+    except NoColumn as error:
+        return list(error.names)[:_MOST_COLUMNS]
+    return []
 
 
 def _open(source: Source) -> Table:

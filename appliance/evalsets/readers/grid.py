@@ -1,6 +1,7 @@
 """Rows of cells, as in a CSV file or a sheet: finding the header, and picking the wanted cells below it."""
 
 from collections.abc import Iterable, Iterator, Sequence
+from statistics import multimode
 from typing import Any, NamedTuple
 
 from appliance.evalsets.readers import header
@@ -36,6 +37,9 @@ def best_heading(source: Source, top: Sequence[Line]) -> Heading:
     most = max(count for count, _ in scores)
     # A title can hold a column's name, but it is narrower than the header.
     index = max(range(len(rows)), key=lambda at: (scores[at][0], min(scores[at][1], 2), -at))
+    if not most:
+        ends = [max((at for at, name in enumerate(names) if name), default=0) for _, names in rows]
+        index = next(at for at, end in enumerate(ends) if end >= max(multimode(ends)))
     number, names = rows[index]
     above_is_data = any(width >= scores[index][1] > 1 for _, width in scores[:index])
     recurs = any(a and a == b for _, other in rows[index + 1 :] for a, b in zip(names, other, strict=False))

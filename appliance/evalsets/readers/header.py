@@ -26,6 +26,9 @@ _USUAL_NAMES = frozenset(
 class NoColumn(BadInput):
     """A file lacks a wanted column."""
 
+    names: Sequence[str] = ()
+    """Those that it has. In a file with no header they are an item's cells, so no message holds them."""
+
 
 @lru_cache(maxsize=1024)
 def folded(name: str) -> str:
@@ -80,4 +83,6 @@ def missing(source: Source, names: Sequence[str], trusted: bool) -> BadInput:
         message += f" Pass the column's name to {column.flag}."
     if not trusted and len(listed) < len(present):
         message += " If the file has no header, pass --no-header and number the columns from 1."
-    return NoColumn(message)
+    error = NoColumn(message)
+    error.names = [name for name in present.values() if len(name) <= _MAX_NAME]
+    return error

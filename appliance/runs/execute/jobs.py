@@ -4,11 +4,12 @@ import hashlib
 import secrets
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache, cached_property
+from functools import cache, cached_property, partial
 from importlib import metadata, resources
 
 from appliance import __version__
 from appliance.evalsets import catalog, keys, names
+from appliance.governance import learnt
 from appliance.governance.grants import GRANT_SECONDS, grant
 from appliance.ollama.room import THINKING_TOKENS
 from appliance.ollama.settings import prefixes_for, thinks
@@ -135,12 +136,7 @@ class Series:
         return 1 + len(self._rivals) + self._again
 
     def job(self, store: Store, blocks: tuple[int, ...], endpoint: str, allowance: int | None) -> Job:
-        def bundle(manifest: Manifest) -> Bundle:
-            location = store.objects.read_grant(dataset_key(manifest), GRANT_SECONDS)
-            key = keys.to_hex(catalog.secret(store.bundles, manifest))
-            named = names.opened(manifest, keys.get(store.bundles, manifest.ref))
-            return Bundle(manifest=named, location=location, key=key)
-
+        bundle = partial(granted, store)
         job_id, (model, embedder, judge) = secrets.token_hex(12), self._pins
         assert model
         resources, part = self.plan.spec.resources, self._part
@@ -151,7 +147,7 @@ class Series:
         }
         return Job(
             id=job_id,
-            candidate=self.candidate,
+            candidate=learnt.as_sent(store, self.candidate),
             bundle=bundle(self.manifest),
             blocks=blocks,
             seed=self.seed,
@@ -163,7 +159,8 @@ class Series:
             judge=judge,
             judge_ref=self.plan.judge,
             rivals=tuple(
-                Rival(candidate=s.candidate, model=s.model, embedder=s._pins[1]) for s in self._rivals
+                Rival(candidate=learnt.as_sent(store, s.candidate), model=s.model, embedder=s._pins[1])
+                for s in self._rivals
             ),
             again=self._again,
             controls=self.controls,
@@ -234,6 +231,14 @@ class Series:
     @property
     def _raw(self) -> bool:
         return any(b.store_raw_outputs for b in self.plan.spec.benchmarks if b.id == self.benchmark)
+
+
+def granted(store: Store, manifest: Manifest) -> Bundle:
+    """The bundle as a worker gets it: with its names, its place and its key."""
+    location = store.objects.read_grant(dataset_key(manifest), GRANT_SECONDS)
+    key = keys.to_hex(catalog.secret(store.bundles, manifest))
+    named = names.opened(manifest, keys.get(store.bundles, manifest.ref))
+    return Bundle(manifest=named, location=location, key=key)
 
 
 @cache

@@ -42,6 +42,8 @@ class Journal:
         self._first_result: tuple[float, int] | None = None
         self._stage = "starting"
         self._draw: Callable[[], Tree] | None = None
+        self._warnings: list[str] = []
+        self._done_before = 0
         self.done = 0
         self.under_way = 0
         """Requests that jobs have had answered, and not yet handed in."""
@@ -84,6 +86,8 @@ class Journal:
 
     def warn(self, message: str) -> None:
         self._append("stderr.log", message)
+        self._warnings = list(dict.fromkeys([*self._warnings, message]))[-3:]
+        self._done_before = self.done + self.under_way
         self._watcher(message)
 
     def fail(self, message: str) -> None:
@@ -115,6 +119,7 @@ class Journal:
     def progress(self) -> Progress:
         now, planned, left = time.monotonic(), self._run.plan.requests, None
         done, requests = self.done + self.under_way, self.requests + self.under_way
+        self._warnings, self._done_before = self._warnings * (done <= self._done_before), done
         if self._first_result and requests > self._first_result[1]:
             pace = (now - self._first_result[0]) / (requests - self._first_result[1])
             left = max(0.0, min(pace * (planned - done), self.seconds_left() or float("inf")))
@@ -125,6 +130,7 @@ class Journal:
             requests=self.requests,
             seconds=now - self._started,
             seconds_left=left,
+            warnings=tuple(self._warnings),
         )
 
     def _append(self, name: str, message: str) -> None:

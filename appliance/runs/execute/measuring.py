@@ -20,7 +20,7 @@ from appliance.runs.plan.budget import control_blocks, workers_for
 from appliance.schema.base import digest
 from appliance.schema.candidate import Candidate
 from appliance.schema.errors import ApplianceError
-from appliance.schema.failure import Failure
+from appliance.schema.failure import Failed, Failure
 from appliance.schema.job import Job
 from appliance.schema.run import Run
 from appliance.schema.tally import Cell, Incident, Readings, Tally, of_rival, tally_digest
@@ -84,6 +84,29 @@ class Measurer:
                 )
                 if self._missing(series, blocks):
                     self._run_all([(series, blocks)], 0)
+
+    def errand(self, work: Work) -> Job:
+        """Run a job that tallies nothing, and give the try of it that succeeded. Raises `Failed`."""
+        self._check_time(0)
+        lane = Lane(1, self._plan.spec.resources.patience_seconds, slots=self._plan.slots)
+        if (left := self._journal.requests_left()) is not None:
+            lane.spare = left - work.requests
+        with self._dispatcher.running(lane, [work]):
+            while True:
+                if outcome := self._next(lane):
+                    tally_rows.save_job(
+                        self._store, self._run.id, outcome.job.id, outcome.requests, None, "", {}
+                    )
+                    self._journal.requests += outcome.requests
+                    self._journal.refund(outcome.unserved)
+                    if not outcome.retrying:
+                        break
+                self._check_time(0)
+                self._journal.beat()
+        if outcome.failure:
+            raise Failed(outcome.failure)
+        assert isinstance(outcome.job, Job)
+        return outcome.job
 
     def _unconstrained(self, candidate: Candidate, readings: Readings) -> Rejected | None:
         """A search must not credit a constraint that the server ignored."""

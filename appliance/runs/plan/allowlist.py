@@ -21,6 +21,9 @@ from appliance.schema.plan import Plan
 from appliance.schema.spec import Spec
 from appliance.store.store import Store
 
+_PAGE_SECONDS = 3
+"""A page waits for the list of endpoints."""
+
 
 class EndpointStatus(Frozen):
     url: str
@@ -83,7 +86,7 @@ def endpoints(store: Store, person: Person) -> list[EndpointStatus]:
         status = EndpointStatus(url=url, named=named, slots=slots.get(url, 1))
         try:
             _check_endpoints(store, person, [named])
-            return status.model_copy(update={"models": tuple(held_models(url, granted))})
+            return status.model_copy(update={"models": tuple(held_models(url, granted, _PAGE_SECONDS))})
         except ApplianceError as fault:
             return status.model_copy(update={"problem": str(fault)})
 

@@ -8,7 +8,7 @@ from appliance.schema.candidate import Candidate, Retrieval
 from appliance.schema.errors import BadInput
 from appliance.schema.exam import Part
 from appliance.schema.job import CHARACTERS_PER_TOKEN, CONTROLS, EMBED_BATCH
-from appliance.schema.plan import MOST_RETRIEVALS, Plan
+from appliance.schema.plan import MOST_RETRIEVALS, ROWS_PER_REWRITE, Plan
 from appliance.schema.tally import Cell
 from appliance.search.lab import Problem
 from appliance.worker.request import samples
@@ -40,13 +40,17 @@ def budgeted(plan: Plan) -> Plan:
         ]
     rewrites = min(_MOST_REWRITES, 1 + (cap or 10**6) // 300) if space.rewriter else 0
     beside = _embedding(plan, retrievals) + rewrites + calls
+    learning = rewrites * (reflection_requests(plan) - 1) if space.learn_from else 0
     if cap is None:
         requests = default_requests(problem(plan))
     else:
         least = least_requests(problem(plan))
         _check(cap, least + beside, "Raise it, or search with fewer seeds or benchmarks.")
-        requests = max(least, cap - beside - min(cap // 25, _MOST_RETRIES))
-    space = space.model_copy(update={"requests": requests, "max_rewrites": rewrites})
+        # Under a tight cap the rewriter goes by the counts alone.
+        learning *= 2 * learning <= cap - least - beside
+        requests = max(least, cap - beside - learning - min(cap // 25, _MOST_RETRIES))
+    beside, source = beside + learning, space.learn_from if learning else None
+    space = space.model_copy(update={"requests": requests, "max_rewrites": rewrites, "learn_from": source})
     return plan.model_copy(update={"space": space, "requests": requests + beside})
 
 
@@ -58,6 +62,12 @@ def per_item(plan: Plan, part: Part, candidate: Candidate) -> int:
     if plan.labelled:
         return rivals + part.requests_per_item(candidate.turns)
     return rivals + candidate.turns * (1 + samples(candidate, plan.pins[candidate.model.uri]))
+
+
+def reflection_requests(plan: Plan) -> int:
+    """For one rewrite from failing rows: trying them, embedding them, and the rewrite itself."""
+    part = max(plan.exam.parts, key=lambda part: part.weight)
+    return ROWS_PER_REWRITE * part.requests_per_item(plan.exam.most_turns) + bool(plan.retrievals) + 1
 
 
 def one_pass(plan: Plan, cells: Iterable[Cell]) -> int:
@@ -88,7 +98,7 @@ def problem(plan: Plan) -> Problem:
         system=min(systems) if len(systems) == 1 else "",
         seed=plan.spec.search.seed,
         surrogate=plan.spec.search.surrogate,
-        **{name: value for name, value in plan.space if name != "rewriter"},
+        **{name: value for name, value in plan.space if name not in ("rewriter", "learn_from")},
     )
 
 

@@ -124,10 +124,30 @@ class Resolver:
             rewriter=self.model(search.rewriter or self._plain)
             if "prompt_tweak" in self._expanders
             else None,
+            learn_from=self._learn_from(labelled, evalsets) if "prompt_tweak" in self._expanders else None,
         )
         space, skipped = usable(offered, [manifest.task for manifest in evalsets.values()])
         self._notices += skipped if search.expanders else ()
         return space
+
+    def _learn_from(
+        self, labelled: Retrieval | Examples | None, evalsets: Mapping[str, Manifest]
+    ) -> str | None:
+        """Never a set that is for evaluation alone."""
+        named = self._spec.search.learn_from
+        training = [name for name, one in evalsets.items() if one.purpose == "training" and one.labelled]
+        if named is None:
+            return labelled.corpus if labelled else next(iter(training), None)
+        if named in evalsets and named not in training:
+            raise BadInput(
+                f"search.learn_from names {named}, whose items may not be learnt from. Name a labelled "
+                "corpus, or have a data steward import the set with --purpose training."
+            )
+        if named and named not in evalsets and named not in self.corpora:
+            self._corpus(Examples(corpus=named))
+        if named and (corpus := self.corpora.get(named)) and (corpus.documents or not corpus.labelled):
+            raise BadInput(f"{corpus.ref} has no answers to learn from. Import it with --target.")
+        return named or None
 
     def _proposal(self, baseline: Candidate, evalsets: Mapping[str, Manifest]) -> dict[str, object]:
         """The first change that applies, from the one that tends to gain most to the one that gains least."""

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from appliance.evalsets import catalog, names
-from appliance.governance import audit
+from appliance.governance import audit, learnt
 from appliance.governance.grants import grant
 from appliance.governance.policy import check_run, require_role, site_policy
 from appliance.runs.plan import hooks
@@ -85,6 +85,8 @@ def with_pins(store: Store, plan: Plan) -> Plan:
         if catalog.find(store.bundles, manifest.name, manifest.version) != manifest:
             raise BadInput(f"{manifest.ref} has changed since the run was planned. Run the spec again.")
         bundle_files.verify(store, manifest)
+    for candidate in plan.entrants:
+        learnt.as_sent(store, candidate)
     if both := plan.evalsets.keys() & plan.corpora.keys():
         raise BadInput(f"{min(both)} is both a benchmark and a corpus, and its items cannot be its examples.")
     # Workers that fetch from an object store are on other hosts, and report a broken sandbox themselves.

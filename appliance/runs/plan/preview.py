@@ -3,6 +3,7 @@
 from typing import Literal
 
 from appliance.evalsets import names
+from appliance.governance import learnt
 from appliance.governance.policy import approval_reasons, site_policy
 from appliance.runs.plan.budget import workers_for
 from appliance.runs.plan.sent_settings import reloads, settings_of
@@ -93,7 +94,7 @@ def preview(store: Store, plan: Plan) -> Preview:
             for part in plan.exam.parts
         ),
         models={uri: pin.digest for uri, pin in plan.pins.items()},
-        settings=settings_of(names.shown(store.bundles, plan.bundles, plan)),
+        settings=learnt.shown(store, (), settings_of(names.shown(store.bundles, plan.bundles, plan))),
         workers=workers_for(plan),
         requests=plan.requests,
         needs_approval=approval_reasons(site_policy(store), plan.spec, plan.bundles, plan.patch is not None),

@@ -29,13 +29,15 @@ def without_shown(store: Store, plan: Plan) -> Plan:
         compared = part.open_blocks if plan.challengers else part.sealed_blocks
         for run_id, shown in shown_blocks(store, manifest).items() if compared else ():
             run = run_rows.find(store, run_id)
-            winner = [run.results.best.candidate] if run.results and run.results.best else []
+            fitted = run.plan.space and run.plan.space.learn_from in run.plan.evalsets
+            winner = [run.results.best.candidate] if run.results and run.results.best and not fitted else []
             if not own <= _wordings(run.plan, [*run.plan.entrants, *winner]):
                 blocks |= {block for block in shown if block in compared and block not in part.left_out}
         if blocks:
             notice = (
                 f"{sum(map(manifest.blocks.rows, blocks)):,} item(s) of {part.id} are left out: "
-                "`runs inspect` has shown the failures among them, and this run's wording may fit those."
+                "`runs inspect` has shown the failures among them, or a rewriter has seen those, "
+                "and this run's wording may fit them."
             )
             plan = without_blocks(plan, part.id, blocks, notice, "Import fresh items.")
     return plan

@@ -9,6 +9,7 @@ from appliance.runs.execute.measuring import Measurer
 from appliance.runs.execute.modes import Measured
 from appliance.runs.plan.exposure import exposure
 from appliance.runs.plan.sent_settings import settings_of
+from appliance.runs.publish.diffs import prompt_diff, with_diffs
 from appliance.runs.publish.entries import reported, rows
 from appliance.runs.publish.remarks import applied_changes, incidents, slowness, summed
 from appliance.schema.approval import Approval
@@ -74,13 +75,14 @@ def results_of(
         table=rows(store, plan, finding, measurer),
         judge=_judge_use(store, plan),
         changes=changes,
+        prompt_diff=prompt_diff(store, plan, plan.baseline, best.candidate) if best else "",
         runner_up=finding.runner_up,
         verdict=outcome.verdict,
         comparison=outcome.comparison and _named(outcome.comparison, plan.evalsets),
         gates=outcome.gates,
         nothing_graded=outcome.nothing_graded,
         open_rivals=finding.open_rivals,
-        tree=finding.tree,
+        tree=finding.tree and with_diffs(store, plan, finding.tree),
         replication=finding.replication,
         requests=journal.requests,
         cache_hits=measurer.cache_hits,

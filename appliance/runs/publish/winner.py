@@ -7,7 +7,7 @@ from typing import Any
 from pydantic import Field
 
 from appliance.evalsets import catalog, keys, names
-from appliance.governance import audit
+from appliance.governance import audit, learnt
 from appliance.governance.policy import check_reader, site_policy
 from appliance.ollama.pinning import withheld
 from appliance.ollama.settings import deployed, with_system
@@ -81,7 +81,7 @@ def draft(
     prompt = job = None
     if modelfile:
         notices += _not_carried(run.plan, candidate)
-        prompt = _prompt(store, main_set(run.plan), candidate)
+        prompt = _prompt(store, run.plan.main_set, learnt.as_sent(store, candidate))
         job = _examples_job(store, person, run.plan, candidate, notices)
         text = _modelfile_head(run.plan, results, candidate, notices)
     else:
@@ -89,8 +89,8 @@ def draft(
         text = winner_spec(run.plan, candidate, newest)
     files = {}
     if whole:
-        manifest = names.opened(main := main_set(run.plan), keys.of(store.bundles, main))
-        files = kit.files(run.plan, manifest, candidate) | {
+        manifest = names.opened(main := run.plan.main_set, keys.of(store.bundles, main))
+        files = kit.files(run.plan, manifest, learnt.as_sent(store, candidate)) | {
             "spec.yaml": winner_spec(run.plan, candidate, newest)
         }
     form = "modelfile" if modelfile else "spec"
@@ -149,10 +149,6 @@ def winner_spec(plan: Plan, candidate: Candidate, newest: bool = False) -> str:
     return to_yaml({"mode": "eval", "model": candidate.model.uri, **parts, **judge, **rest})
 
 
-def main_set(plan: Plan) -> Manifest:
-    return plan.evalsets[max(plan.exam.parts, key=lambda part: part.weight).id]
-
-
 def _prompt(store: Store, manifest: Manifest, candidate: Candidate) -> dict[str, Any]:
     texts = candidate.prompt.texts(manifest)
     sealed = {"{labels}": manifest.sealed_names, "{schema}": manifest.sealed_attachments}
@@ -162,7 +158,7 @@ def _prompt(store: Store, manifest: Manifest, candidate: Candidate) -> dict[str,
 
 
 def _not_carried(plan: Plan, candidate: Candidate) -> list[str]:
-    main, decoding, model = main_set(plan), candidate.decoding, plan.pins[candidate.model.uri]
+    main, decoding, model = plan.main_set, candidate.decoding, plan.pins[candidate.model.uri]
     template = candidate.prompt.template or main.prompt.template
     lost = {
         "retrieval: your application must add similar rows to the prompt": candidate.retrieval,
@@ -215,7 +211,7 @@ def _examples_job(
     with audit.refusals(store, person, [corpus.ref]):
         _check_readable(store, person, corpus)
     job = for_caller(
-        store, Series(plan, "", candidate, main_set(plan).name, 0, False).job(store, (), "", None)
+        store, Series(plan, "", candidate, plan.main_set.name, 0, False).job(store, (), "", None)
     )
     unseen = []
     for bundle in job.unseen:

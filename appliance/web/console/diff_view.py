@@ -20,12 +20,12 @@ class Row:
 
 
 def rows(patch: str, findings: Sequence[Finding]) -> Iterator[Row]:
-    file, old, new, old_left, new_left = "", 0, 0, 0, 0
-    for line in patch.replace("\r\n", "\n").removesuffix("\n").split("\n"):
+    old, new, old_left, new_left = 0, 0, 0, 0
+    for at, line in enumerate(patch.replace("\r\n", "\n").removesuffix("\n").split("\n"), 1):
+        found = [one for one in findings if one.patch_line == at]
         # Only the counts tell a header from a removed line that starts with two dashes.
         if (old_left > 0 or new_left > 0) and not line.startswith("\\"):
             in_old, in_new = not line.startswith("+"), not line.startswith("-")
-            found = [one for one in findings if in_new and (one.file, one.line) == (file, new)]
             kind: Literal["same", "added", "removed"] = (
                 "removed" if not in_new else "same" if in_old else "added"
             )
@@ -35,6 +35,4 @@ def rows(patch: str, findings: Sequence[Finding]) -> Iterator[Row]:
             old, old_left, new, new_left = (int(number or 1) for number in hunk.groups())
             yield Row("hunk", line)
         else:
-            if line.startswith("+++ "):
-                file = line[4:].partition("\t")[0].removeprefix("b/")
-            yield Row("header", line)
+            yield Row("header", line, findings=found)

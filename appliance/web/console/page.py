@@ -1,5 +1,7 @@
 """A page of the console, and what its view is given."""
 
+import io
+import zipfile
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
@@ -38,6 +40,8 @@ class Page:
     """Shows the form again, as it was filled in, where `view` has refused it."""
     open_to_all: bool = False
     max_body_bytes: int = MAX_BODY_BYTES
+    words: Callable[["Visit", str], str] = lambda visit, message: message
+    """Puts a use case's message into the words of the page's form."""
 
 
 @dataclass
@@ -50,6 +54,8 @@ class Visit:
     csrf: str = ""
     person: Person | None = None
     error: str | None = None
+    address: str = ""
+    """Where the page that is shown can be loaded again. It differs from the request's after a POST."""
 
     @property
     def store(self) -> Store:
@@ -81,12 +87,15 @@ class Visit:
 
     def admit(self, function: Callable[..., Any]) -> Operation:
         operation = operation_of(function)
-        self.door.authorize(operation, self.me)
+        self.door.authorize(operation, self.me, "do that")
         return operation
 
     def key(self) -> Token:
         """The token that the session stands for."""
         return next(token for token in self.call(tokens.listed) if token.id == self.me.token)
+
+    def pending(self) -> int:
+        return sum(asked.status == "pending" for asked in self.call(approvals.listed))
 
     def field(self, name: str) -> str:
         return self.text(name).strip()
@@ -103,7 +112,7 @@ class Visit:
 
     def show(self, template: str, /, **context: Any) -> Response:
         if self.person and not self.polling:
-            context["pending"] = sum(asked.status == "pending" for asked in self.call(approvals.listed))
+            context["pending"] = self.pending()
             if (key := self.key()).kind == "login" and key.expires_at - datetime.now(UTC) < _KEY_WARNING:
                 context["key_ends"] = key.expires_at
         return self.show_plainly(template, **context)
@@ -122,3 +131,10 @@ def attachment(name: str, content: bytes, kind: str) -> Response:
     return Response(
         content, media_type=kind, headers={"Content-Disposition": f'attachment; filename="{name}"'}
     )
+
+
+def archive(name: str, files: Mapping[str, bytes]) -> Response:
+    with zipfile.ZipFile(packed := io.BytesIO(), "w") as written:
+        for inside, content in files.items():
+            written.writestr(inside, content)
+    return attachment(name, packed.getvalue(), "application/zip")

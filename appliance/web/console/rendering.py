@@ -38,6 +38,7 @@ def _templates() -> jinja2.Environment:
         "ago": _ago,
         "moment": _moment,
         "prose": _prose,
+        "flat": _flat,
     }
     static = b"".join(path.read_bytes() for path in sorted((_HERE / "static").iterdir()))
     made.globals |= {"root": ROOT, "version": __version__, "build": hashlib.sha256(static).hexdigest()[:8]}
@@ -60,6 +61,13 @@ def _ago(at: datetime) -> str:
             span = words.counted(round(abs(seconds) / length), unit)
             return f"{span} ago" if seconds > 0 else f"in {span}"
     return "just now"
+
+
+def _flat(value: object) -> str:
+    """Any value of an audit entry, on one line."""
+    if isinstance(value, dict):
+        return "; ".join(f"{key.replace('_', ' ')} {_flat(part)}" for key, part in value.items() if part)
+    return ", ".join(map(_flat, value)) if isinstance(value, list | tuple) else str(value)
 
 
 def _prose(message: str) -> Markup:

@@ -5,7 +5,7 @@ import secrets
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any
-from urllib.parse import parse_qsl, quote
+from urllib.parse import parse_qsl, quote, urlsplit
 
 from fastapi import FastAPI
 from starlette.concurrency import run_in_threadpool
@@ -45,7 +45,8 @@ def add_console(
 
     def add(path: str, page: Page) -> None:
         async def endpoint(request: Request) -> Response:
-            response = await _served(page, Visit(request, door, held, FormData()))
+            visit = Visit(request, door, held, FormData(), address=_address(page, request))
+            response = await _served(page, visit)
             policy = f"{POLICY} {getattr(request.state, 'reaches', '')}".strip()
             response.headers.update(_HEADERS | {"Content-Security-Policy": policy})
             if page.method != "GET":
@@ -61,11 +62,17 @@ def add_console(
         add(ROOT + page.path, page)
 
 
+def _address(page: Page, request: Request) -> str:
+    shown = next((one for one in PAGES if one.method == "GET" and one.view is page.again), None)
+    parts = {name: quote(part) for name, part in request.path_params.items()}
+    return ROOT + shown.path.format_map(parts) if shown else ""
+
+
 async def _served(page: Page, visit: Visit) -> Response:
     request = visit.request
     cookie = cookies.read(request, "visitor" if page.open_to_all else "session")
     if not cookie and not page.open_to_all:
-        return _to_sign_in(page, request)
+        return _to_sign_in(page, request, ended=page.method != "GET")
     secret = cookie or secrets.token_hex(16)
     visit.csrf, admitted = cookies.csrf_token(secret), False
     try:
@@ -106,10 +113,11 @@ def _failed(page: Page, visit: Visit, error: Exception, admitted: bool) -> Respo
     route = f"{page.method} {ROOT}{page.path}"
     status, said = visit.door.explain(route, visit.request, error)
     if isinstance(error, Unidentified) and not page.open_to_all:
-        return _to_sign_in(page, visit.request)
+        return _to_sign_in(page, visit.request, ended=True)
+    message = page.words(visit, said.message).replace("with `appliance users roles`", "on the page People")
     if "X-CSRF-Token" in visit.request.headers:
-        return problem(status, said.message, said.rule)
-    visit.error, response = said.message, None
+        return problem(status, message, said.rule)
+    visit.error, response = message, None
     if page.again and admitted:
         try:
             response = page.again(visit, **visit.request.path_params)
@@ -120,11 +128,13 @@ def _failed(page: Page, visit: Visit, error: Exception, admitted: bool) -> Respo
     return response
 
 
-def _to_sign_in(page: Page, request: Request) -> Response:
+def _to_sign_in(page: Page, request: Request, ended: bool) -> Response:
+    """With the way back: to the page itself, or to the one that sent a form."""
     if "X-CSRF-Token" in request.headers:
-        return problem(401, "Your session has ended. Sign in again in another tab, and load this page again.")
-    wanted = request.url.path + (f"?{request.url.query}" if request.url.query else "")
-    response = onward(f"/sign-in?next={quote(wanted)}" if page.method == "GET" else "/sign-in")
+        return problem(401, "Your session has ended. Load this page again to sign in. The form is kept.")
+    back = urlsplit(str(request.url) if page.method == "GET" else request.headers.get("Referer", ""))
+    wanted = back.path + (f"?{back.query}" if back.query else "")
+    response = onward(f"/sign-in?next={quote(wanted)}" + "&ended=1" * ended)
     cookies.write(request, response, "session", "")
     return response
 

@@ -15,6 +15,7 @@ OPERATIONS = (
     Operation("POST", "/index-uploads", _IMPORTERS, registering.index_slot),
     Operation("POST", "/bundles", _IMPORTERS, registering.register),
     Operation("POST", "/raw-uploads", _IMPORTERS, raw_uploads.open_upload),
+    Operation("POST", "/raw-uploads/{upload_id}/trial", _IMPORTERS, raw_uploads.try_upload),
     Operation("POST", "/raw-uploads/{upload_id}/import", _IMPORTERS, raw_uploads.import_upload),
     Operation("GET", "/pulls/{fingerprint}", _IMPORTERS, pull.pulled_before),
     Operation("POST", "/pulls", "data_steward", pull.pull_key),

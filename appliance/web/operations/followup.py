@@ -8,6 +8,7 @@ OPERATIONS = (
     Operation("POST", "/judges", "operator", judge_checks.judge_for),
     Operation("POST", "/judge-checks", "operator", judge_checks.record),
     Operation("GET", "/history/{evalset}", "viewer", history.history),
+    Operation("GET", "/runs/{run_id}/brief", "viewer", reporting.brief),
     Operation("GET", "/runs/{run_id}/tree", "viewer", trees.tree),
     Operation("GET", "/runs/{run_id}/against/{other_id}", "viewer", comparing.contrast),
     Operation("GET", "/runs/{run_id}/replications", "viewer", replication.replications),

@@ -57,3 +57,15 @@
       StateDirectoryMode: "0700"
     unit_address: "{{ machine.address }}"
     unit_port: "{{ cluster_ports.api }}"
+
+- name: Serve a winner
+  ansible.builtin.include_tasks: winner.yml
+  when: cluster.serve is not none
+
+- name: Serve none
+  ansible.builtin.include_role:
+    name: unit
+    tasks_from: retire
+  vars:
+    unit_names: [appliance-winner]
+  when: cluster.serve is none

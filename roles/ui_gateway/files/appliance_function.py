@@ -1,7 +1,7 @@
 """
 title: MAS appliance
-description: Start an eval tree, approve a patch, replicate a run and get its report.
-version: 1.0.0
+description: Compare models, start an eval tree, approve a patch, replicate a run and get its report.
+version: 1.1.0
 required_open_webui_version: 0.12.4
 license: Apache-2.0
 """
@@ -39,6 +39,7 @@ LARGEST_DOWNLOAD = 32 * 1024 * 1024
 HELP = """\
 | Type | To |
 | --- | --- |
+| `compare models` | run models on the same items, and see them in one table |
 | `new eval tree` | choose models, benchmarks, a budget and workers, and see a time estimate |
 | `approve patch` | read what waits for approval: its diff, the scan's findings and the data |
 | `run replication` | repeat a run with fixed seeds |
@@ -47,8 +48,16 @@ HELP = """\
 | `runs`, `watch RUN`, `start RUN`, `cancel RUN` | list, follow, start and stop runs |
 | `run` | start a spec of your own, with a patch if you have one |
 """
-ACTIONS = ("New Eval Tree", "Approve Patch", "Run Replication", "Generate Report", "Workers")
+ACTIONS = (
+    "Compare Models",
+    "New Eval Tree",
+    "Approve Patch",
+    "Run Replication",
+    "Generate Report",
+    "Workers",
+)
 COMMANDS = {
+    "compare": "compare models|compare",
     "new": "new eval tree|new",
     "review": "approve patch|approvals|review",
     "replicate": "run replication|replicate",
@@ -143,12 +152,20 @@ class Chat:
         yield f"You act as {code(self._me['name'])} ({', '.join(sorted(self._me['roles']))}).\n\n{HELP}"
         await self._offer(*ACTIONS)
 
-    async def new(self, name: str) -> Reply:
+    async def compare(self, name: str) -> Reply:
+        fields, _ = await self._models_and_sets()
+        fields["rivals"] |= {"minItems": 1}
+        fields["judge"] = fields["model"] | {"title": "Judge", "description": "Only for free text."}
+        del fields["judge"]["default"]
+        fields["name"] = {"type": "string", "title": "Run name", "default": name}
+        given = await self._form("Compare Models", "", fields, ("model", "rivals", "benchmarks"))
+        async for text in self._begin({"spec": json.dumps(_comparison(given), indent=2)}):
+            yield text
+
+    async def _models_and_sets(self) -> tuple[Json, set[str]]:
+        """The fields that every run's form has, and the embedding models."""
         self._needs("operator", "start a run")
-        endpoints, headcount = (
-            await self._ask("GET", "/endpoints"),
-            await self._ask("GET", "/workers/headcount"),
-        )
+        endpoints = await self._ask("GET", "/endpoints")
         held = {
             f"ollama://{model['name']}@{one['named']}": model
             for one in endpoints
@@ -159,18 +176,24 @@ class Chat:
             one["name"] for one in held.values() if "bert" in one["family"] or "embed" in one["name"]
         }
         models = {uri: one["name"] for uri, one in sorted(held.items()) if one["name"] not in embedders}
-        evalsets, corpora = await self._bundles("evalset"), await self._bundles("corpus")
+        evalsets = await self._bundles("evalset")
         if not models:
             problems = " ".join(one["problem"] or "" for one in endpoints)
             raise Stop(f"No endpoint offers a model. {problems.strip() or 'Have an admin add one.'}")
         if not evalsets:
             raise Stop("There is no eval set yet. Upload one in the console.")
 
-        fields = {
+        return {
             "model": choice("Baseline", models) | {"default": next(iter(models))},
             "rivals": choices("Rival models", models),
             "benchmarks": choices("Benchmarks", _described(evalsets)) | {"minItems": 1},
-            "goal": choice("What counts", {goal: goal for goal in GOALS}) | {"default": next(iter(GOALS))},
+        }, embedders
+
+    async def new(self, name: str) -> Reply:
+        fields, embedders = await self._models_and_sets()
+        headcount, corpora = await self._ask("GET", "/workers/headcount"), await self._bundles("corpus")
+        fields["goal"] = choice("What counts", {goal: goal for goal in GOALS}) | {
+            "default": next(iter(GOALS))
         }
         if corpora and embedders:
             fields["corpus"] = choice("Corpus to retrieve from", _described(corpora))
@@ -315,7 +338,7 @@ class Chat:
             for run in await self._ask("GET", "/runs", limit=20)
         ]
         titles = "| Run | Status | Verdict | From |\n| --- | --- | --- | --- |"
-        yield "\n".join([titles, *rows]) if rows else "There is no run yet. Type `new eval tree`."
+        yield "\n".join([titles, *rows]) if rows else "There is no run yet. Type `compare models`."
 
     async def watch(self, wanted: str) -> Reply:
         run_id = await self._run(wanted, ("running",), "No run is under way.")
@@ -359,8 +382,9 @@ class Chat:
                     "status", description=f"{run_id}: {run['status'].replace('_', ' ')}", done=True
                 )
         if run["status"] == "completed":
-            yield f"**{plain(run['headline'])}**"
-            yield "\n".join(f"- {code(change)}" for change in run["changes"])
+            # Open WebUI would take `\[` for a formula.
+            brief = (await self._ask("GET", f"{run_path(run_id)}/brief"))["markdown"]
+            yield brief.replace("\\[", "[").strip()
             original = run["replicates"] or run_id
             yield await self._offer(f"report {original}", f"replicate {original}")
         elif run["status"] == "awaiting_approval":
@@ -480,18 +504,25 @@ def _last_message(body: Json) -> str:
     return content if isinstance(content, str) else " ".join(part.get("text", "") for part in content)
 
 
+def _comparison(given: Json) -> Json:
+    refs = (ref.partition("/") for ref in given["benchmarks"])
+    return _set(
+        run_id=given.get("name", "").strip(),
+        mode="compare",
+        model=given["model"],
+        models=[rival for rival in given.get("rivals", ()) if rival != given["model"]],
+        judge=given.get("judge"),
+        benchmarks=[{"id": name, "dataset_version": version} for name, _, version in refs],
+    )
+
+
 def _spec(given: Json) -> Json:
     search: Json = {"scorer": {"weights": GOALS.get(given["goal"], GOALS["Quality alone"])}}
     if "corpus" in given:
         corpus, _, version = given["corpus"].partition("/")
         search["retrieval"] = _set(corpus=corpus, version=version, embedding_model=given.get("embedder"))
-    refs = (ref.partition("/") for ref in given["benchmarks"])
-    return _set(
-        run_id=given.get("name", "").strip(),
+    return _comparison(given) | _set(
         mode="v2",
-        model=given["model"],
-        models=[rival for rival in given.get("rivals", ()) if rival != given["model"]],
-        benchmarks=[{"id": name, "dataset_version": version} for name, _, version in refs],
         search=search,
         resources=_set(
             max_requests=given.get("requests"),
@@ -609,21 +640,18 @@ def _approval_page(asked: Json, manifests: Json) -> str:
 
 def _diff_rows(asked: Json) -> Iterator[str]:
     """Every line of the patch, with its number in the patched file, and the scan's findings below theirs."""
-    file, line, left = "", 0, 0
-    for text in asked["patch"].replace("\r\n", "\n").removesuffix("\n").split("\n"):
-        if hunk := re.match(r"@@ -\S+ \+(\d{1,9})(?:,(\d{1,9}))? @@", text):
-            line, left = int(hunk[1]) - 1, int(hunk[2] or 1)
-        elif not left and text.startswith("+++ "):
-            file = text[4:].partition("\t")[0].removeprefix("b/")
-        elif left and text[:1] in ("+", " ", ""):
+    line, left = 0, 0
+    for at, text in enumerate(asked["patch"].replace("\r\n", "\n").removesuffix("\n").split("\n"), 1):
+        if left and text[:1] in ("+", " ", ""):
             line, left = line + 1, left - 1
             yield _row("td", "added" if text[:1] == "+" else "", str(line), text)
-            for one in asked["findings"]:
-                if (one["file"], one["line"]) == (file, line):
-                    yield _row("td", "finding", "", f"▲ {one['message']}")
-            continue
-        removed = text.startswith("-") and (left or not text.startswith("--- "))
-        yield _row("td", "removed" if removed else "head", "", text)
+        else:
+            if hunk := re.match(r"@@ -\S+ \+(\d{1,9})(?:,(\d{1,9}))? @@", text):
+                line, left = int(hunk[1]) - 1, int(hunk[2] or 1)
+            removed = text.startswith("-") and (left or not text.startswith("--- "))
+            yield _row("td", "removed" if removed else "head", "", text)
+        for one in (one for one in asked["findings"] if one.get("patch_line") == at):
+            yield _row("td", "finding", "", f"▲ {one['message']}")
 
 
 def _row(tag: str, kind: str, *cells: str) -> str:

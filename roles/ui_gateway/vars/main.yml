@@ -4,6 +4,7 @@ ui_gateway_api: https://orchestrator.internal:{{ cluster_ports.api }}
 ui_gateway_postgres: postgresql@{{ debian.postgres }}-main
 
 ui_gateway_suggestions:
+  - {title: [Compare Models, See them in one table], content: Compare Models}
   - {title: [New Eval Tree, "Choose models, benchmarks and a budget"], content: New Eval Tree}
   - {title: [Approve Patch, Read what waits for approval], content: Approve Patch}
   - {title: [Run Replication, Repeat a run with fixed seeds], content: Run Replication}

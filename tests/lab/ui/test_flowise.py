@@ -89,6 +89,10 @@ def test_a_tree_is_started_handed_over_for_approval_replicated_and_reported(lab,
     expect(run_flow(page, "Approval", run=run_id)).to_contain_text("is running")
     assert lab.json("runs", "watch", run_id)["status"] == "completed"
 
+    expect(run_flow(page, "Approval", run=run_id).get_by_role("row", name="small:lab").first).to_be_visible()
+    shot(page, "flowise-table")
+    alone = {"model": "small:lab", "rivals": "none", "benchmarks": tree["benchmarks"]}
+    expect(run_flow(page, "Compare Models", **alone)).to_contain_text("A comparison needs two entries")
     expect(run_flow(page, "Run Replication", run=run_id, repeats=1)).to_contain_text("is running")
     assert len(lab.json("runs", "watch", f"{run_id}-replication")["replication"]["repeats"]) == 1
     reply = run_flow(page, "Generate Report", run=run_id)

@@ -10,12 +10,14 @@ import yaml
 from playwright.sync_api import expect
 
 from appliance.accounts import users
+from appliance.cluster.topology.flows import PORTS
 from appliance.governance import approvals
 from appliance.server import headcount
 from appliance.web.client import trust
 from lab import machines
 from support.leaks import PLANTED
 from tests.lab.test_run import holding
+from tests.lab.test_winner import served
 from tests.runs.test_patches import write_patch
 
 pytestmark = pytest.mark.ui
@@ -216,3 +218,36 @@ def test_workers_cannot_have_open_webuis_packages(lab):
     fetch = "python3 -c 'import urllib.request as web; web.urlopen(\"https://mirror.internal:3141/simple/ldap3/\")'"
     lab.on("ui-gateway", f"SSL_CERT_FILE=/etc/appliance/ca.pem {fetch}")
     assert "403" in lab.on("worker-01", f"SSL_CERT_FILE=/etc/appliance/ca.pem {fetch}", check=False).stderr
+
+
+def test_a_comparison_shows_its_table_and_its_winner_is_a_model_that_open_webui_can_call(lab, api, ann, shot):
+    name, model = f"compared-{MARK}", lab.site.cluster.models[0].name
+    spec = lab.spec(10, items=5) | {"run_id": name, "mode": "compare", "search": {}, "resources": {}}
+    lab.json("runs", "watch", lab.begin(spec | {"variants": {"held": {"decoding": {"constrained": True}}}}))
+    expect(say(ann, f"watch {name}").get_by_role("row", name=model)).to_be_visible()
+    shot(ann, "chat-table")
+    say(ann, "Compare Models")
+    expect(ann.get_by_label("Judge")).to_be_visible()
+
+    with served(lab, name) as token:
+        url = f"https://orchestrator.internal:{PORTS['winner']}"
+        settings = {
+            "openai": {
+                "OPENAI_API_BASE_URLS": [f"{url}/v1"],
+                "OPENAI_API_KEYS": [token],
+                "OPENAI_API_CONFIGS": {},
+            },
+            "ollama": {"OLLAMA_BASE_URLS": [url], "OLLAMA_API_CONFIGS": {"0": {"key": token}}},
+        }
+        for (dialect, own), called in zip(settings.items(), ("winner", "winner:latest"), strict=True):
+            switch, path = f"ENABLE_{dialect.upper()}_API", f"/{dialect}/config/update"
+            api.post(path, json=own | {switch: True}).raise_for_status()
+            assert called in [one["id"] for one in api.get("/api/models?refresh=true").json()["data"]]
+            ann.goto(f"/?models={called}")
+            ann.locator("#chat-input").fill("Where is my parcel?")
+            ann.locator("#send-message-button").click()
+            body = {"model": called, "messages": [{"role": "user", "content": "Where is my parcel?"}]}
+            said = api.post("/api/chat/completions", json=body).json()["choices"][0]["message"]["content"]
+            expect(ann.locator(".chat-assistant").last).to_contain_text(said.split()[0])
+            shot(ann, f"chat-winner-{dialect}")
+            api.post(path, json=own | {switch: False}).raise_for_status()

@@ -6,8 +6,7 @@ import httpx
 import pytest
 
 from appliance.accounts import tokens, users
-from appliance.accounts.local_user import local_person
-from appliance.governance import approvals, auditing
+from appliance.governance import auditing
 from appliance.runs import records
 from appliance.server import headcount
 from appliance.web.console.views import PAGES
@@ -16,7 +15,10 @@ from tests.web.conftest import HOST
 
 GUARDED = [page for page in PAGES if not page.open_to_all]
 FOR_VIEWERS = {"/sign-out", "/account/code", "/account/email", "/account/key", "/audit"}
-FOR_VIEWERS |= {f"/runs/{{run_id}}/{name}" for name in ("report.html", "report.zip", "evidence.zip")}
+FOR_VIEWERS |= {
+    f"/runs/{{run_id}}/{name}"
+    for name in ("report.html", "report.zip", "evidence.zip", "winner.zip", "wrong")
+}
 FILLED = {"reason": "x", "spec": "x", "name": "x", "version": "1", "file_name": "x.csv"}
 
 
@@ -58,7 +60,9 @@ def test_every_page_needs_a_session_and_every_change_a_csrf_token_and_a_role(ser
     for page in GUARDED:
         if page.method == "GET":
             reply = tab.visit(page)
-            assert reply.status_code == (400 if "{" in page.path else 200), page
+            assert reply.status_code == (400 if "{" in page.path and "history" not in page.path else 200), (
+                page
+            )
             assert "default-src 'none'" in reply.headers["Content-Security-Policy"]
             assert "unsafe" not in reply.headers["Content-Security-Policy"]
             assert not re.search(r"<style|\sstyle=|\son\w+=|<script(?! src=\"/console/)", reply.text)
@@ -128,7 +132,7 @@ def test_a_session_can_do_no_more_than_its_token_and_ends_with_it(served, tab, s
 def test_the_forms_work_without_scripts_and_a_failed_run_says_why(served, tab, desk, scripted):
     desk.evalset()
     tab.sign_in(served.user("ann", "operator", "admin"))
-    form = {"csrf": tab.csrf(), "model": scripted.uri(), "name": "doomed", "requests": 200}
+    form = {"csrf": tab.csrf(), "model": scripted.uri(), "name": "doomed", "requests": 200, "mode": "v2"}
     assert "Choose at least one benchmark" in tab.post("/new", data=form).text
     form["benchmarks"] = "tickets/1"
     estimated = tab.post("/new/estimate", data=form).text
@@ -155,46 +159,3 @@ def test_a_routers_request_can_be_read_and_approved(served, tab, desk):
     assert "Serving or routing" in tab.get(page).text
     tab.post(f"{page}/approve", data={"csrf": tab.csrf(), "reason": "Read the spec"})
     assert "Read the spec" in tab.get(page).text
-
-
-def test_an_approvals_pages_follow_what_became_of_it(served, tab, desk, scripted):
-    desk.evalset(rows=tickets(5), requires_approval=True)
-    bob, me = tab, local_person(desk.store)
-    bob.sign_in(served.user("bob", "approver", "operator"))
-    cancelled = desk.run(code=3)
-    desk.appliance("runs", "cancel", cancelled["run_id"])
-    waiting = desk.run(code=3)
-    assert [(one.run_id, one.status) for one in approvals.listed(desk.store, me)] == [
-        (waiting["run_id"], "pending"),
-        (cancelled["run_id"], "closed"),
-    ]
-
-    page = f"/approvals/{waiting['approval_id']}"
-    approvals.approve(desk.store, me, waiting["approval_id"], "Fine")
-    form = {"csrf": bob.csrf(), "reason": "Second thoughts"}
-    assert "has just approved" in bob.post(f"{page}/reject", data=form | {"seen": "pending"}).text
-    bob.post(f"{page}/reject", data=form | {"seen": "approved"})
-    assert all(
-        words in bob.get(page).text for words in ("Approved, later taken back", "Fine", "Second thoughts")
-    )
-    shown = bob.get(f"/runs/{waiting['run_id']}").text
-    assert ("bob took the approval back" in shown, "Resume" in shown) == (True, False)
-    assert "Rejected" in bob.get("/runs?q=tickets/1").text
-    assert "approval.reject" in bob.get("/audit?person=Bob&action=Reject").text
-
-    asked = desk.run(code=3)["approval_id"]
-    desk.appliance("evalset", "withdraw", "tickets", "--reason", "Consent ended")
-    assert "were deleted" in bob.post(f"/approvals/{asked}/approve", data=form).text
-
-
-def test_a_patchs_secret_is_hidden_from_all_but_approvers(served, tab, desk):
-    desk.evalset(rows=tickets(5))
-    added = 'api_key = "hunter2hunter2"\n'
-    added += 'PEM = """-----BEGIN PRIVATE KEY-----\nhunter2\n-----END PRIVATE KEY-----"""\n'
-    lines = "".join(f"+{line}\n" for line in added.splitlines())
-    (desk.folder / "a.patch").write_text(f"--- /dev/null\n+++ b/keys.py\n@@ -0,0 +1,4 @@\n{lines}")
-    asked = desk.run("--patch", "a.patch", code=3)["approval_id"]
-    for role in ("viewer", "approver"):
-        tab.cookies.clear()
-        tab.sign_in(served.user(role, role))
-        assert ("hunter2" in tab.get(f"/approvals/{asked}").text) == (role == "approver")

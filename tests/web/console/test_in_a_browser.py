@@ -16,7 +16,7 @@ from appliance.runs import records
 from appliance.sandbox import box
 from appliance.server import headcount
 from appliance.store import run_rows
-from support.browser import upload
+from support.browser import choose_file, press
 from support.leaks import PLANTED, holds, leaking
 from support.terminal import tickets
 from tests.web.conftest import HOST
@@ -27,10 +27,6 @@ MARKUP = "<img src=x onerror=alert(1)><script>alert(2)</script>"
 @pytest.fixture(autouse=True)
 def own_ollama(scripted, monkeypatch):
     monkeypatch.setenv("OLLAMA_HOST", scripted.url)
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
 
 
 def test_a_tree_is_started_approved_watched_replicated_and_reported(
@@ -50,7 +46,7 @@ def test_a_tree_is_started_approved_watched_replicated_and_reported(
     ann.get_by_label("Run name").fill("first")
     ann.get_by_label("tickets/1").check()
     expect(ann.locator("#estimate")).to_contain_text("no earlier run here has timed")
-    press(ann, "Start eval tree")
+    press(ann, "Start")
     expect(ann.get_by_text("Waiting for approval.")).to_be_visible()
     resources = run_rows.find(desk.store, "first").plan.spec.resources
     assert (resources.max_requests, resources.max_parallel_workers) == (300, 4)
@@ -107,8 +103,9 @@ def test_a_tree_is_started_approved_watched_replicated_and_reported(
 
     ann.goto("/console/compare?first=first&second=first-replication")
     expect(ann.get_by_role("row", name="tickets")).to_contain_text("0.0 points")
-    ann.goto("/console/new")
-    ann.get_by_label("tickets/1").check()
+    ann.goto("/console/new?like=first")
+    expect(ann.get_by_role("checkbox", name="large:latest")).to_be_checked()
+    expect(ann.get_by_label("Most requests")).to_have_value("300")
     expect(ann.locator("#estimate")).to_contain_text(re.compile(r"About \d+ \w+ for up to"))
 
     ann.get_by_role("link", name="Workers").click()
@@ -130,18 +127,21 @@ def test_markup_stays_text_and_a_submitter_cannot_approve(served, desk, signed_i
         "".join(difflib.unified_diff(source.splitlines(True), changed.splitlines(True), *names)), "utf-16"
     )
 
-    ann = signed_in(served.url, served.user("ann", "operator", "approver"))
+    ann, key = (
+        signed_in(served.url, served.user("ann", "operator", "approver")),
+        served.user("bob", "approver"),
+    )
     ann.goto("/console/new")
     ann.get_by_label("tickets/1").check()
     ann.get_by_text("Add a patch").click()
     ann.get_by_label("Read the patch from a file").set_input_files(patch)
     expect(ann.locator("#estimate")).to_contain_text("carries a patch")
     ann.get_by_label("Run name").fill(f'">{MARKUP}')
-    press(ann, "Start eval tree")
-    expect(ann.get_by_role("alert")).to_contain_text("run_id: use up to 100 letters")
+    press(ann, "Start")
+    expect(ann.get_by_role("alert")).to_contain_text("“Run name”: use up to 100 letters")
     expect(ann.get_by_label("Run name")).to_have_value(f'">{MARKUP}')
     ann.get_by_label("Run name").fill("patched")
-    press(ann, "Start eval tree")
+    press(ann, "Start")
     ann.get_by_role("link", name="See the request").click()
     expect(ann.locator("tr.added")).to_contain_text(f"+import socket  # {MARKUP}\\u202e")
     expect(ann.locator("tr.added + tr.finding").first).to_be_visible()
@@ -155,7 +155,6 @@ def test_markup_stays_text_and_a_submitter_cannot_approve(served, desk, signed_i
     press(ann, "Reject")
     expect(ann.get_by_role("alert")).to_contain_text("two-person rule")
 
-    key = served.user("bob", "approver")
     bob = signed_in(served.url, key)
     press(bob, "Sign out")
     code = tokens.own_code(desk.store, tokens.identify(desk.store, key)).token
@@ -187,13 +186,17 @@ def test_an_uploads_text_ends_up_in_the_bundle_and_nowhere_else(served, desk, si
     path = desk.csv("tickets", [row | {"text": f"{PLANTED} {row['text']}"} for row in tickets(30)])
     ann = signed_in(served.url, served.user("ann", "operator"))
 
-    upload(ann, path, **{"Answer column": "category"})
+    choose_file(ann, path)
+    ann.get_by_text("How to read the file").click()
+    ann.get_by_label("Answer by name").fill("category")
+    ann.keyboard.press("Tab")
     expect(ann.get_by_role("alert")).to_contain_text('tickets.csv has no column "category"')
     assert "--" not in ann.get_by_role("alert").inner_text()
     assert leaking(desk.store.root) == []
 
-    ann.get_by_label("Answer column").fill("label")
-    press(ann, "Upload and import")
+    ann.get_by_label("Answer by name").fill("")
+    ann.keyboard.press("Tab")
+    press(ann, "Import")
     expect(ann.get_by_role("heading", name="Imported tickets/1")).to_be_visible()
     expect(ann.get_by_text("30 rows, confidential")).to_be_visible()
     assert leaking(desk.store.root) == []
@@ -217,11 +220,9 @@ def test_a_user_links_their_own_chat_account(served, signed_in):
 
 def test_a_steward_says_in_the_upload_form_that_names_are_public(served, desk, signed_in):
     cho = signed_in(served.url, served.user("cho", "data_steward"))
-    upload(cho, desk.csv("tickets", tickets(30)), **{"Answer column": "category"})
-    expect(cho.get_by_role("alert")).to_be_visible()
-    cho.get_by_label("Answer column").fill("label")
+    choose_file(cho, desk.csv("tickets", tickets(30)))
     cho.get_by_label("names are not confidential").check()
-    press(cho, "Upload and import")
+    press(cho, "Import")
     cho.get_by_role("link", name="See its manifest").click()
     expect(cho.get_by_text("not confidential")).to_be_visible()
     assert "- billing" in (desk.store.bundles / "tickets/1/manifest.yaml").read_text()

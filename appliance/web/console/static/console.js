@@ -6,6 +6,9 @@
   let asked = 0;
   let timer;
 
+  // So that a reload asks for the page, and does not send a form again.
+  if (main.dataset.address) history.replaceState(null, "", main.dataset.address);
+
   const swap = (part, fresh) => {
     const focused = part.contains(document.activeElement) && document.activeElement.id;
     const { scrollLeft, scrollTop } = part.querySelector("#canvas") ?? {};
@@ -18,7 +21,7 @@
   const refresh = async () => {
     const mine = ++asked;
     try {
-      const reply = await fetch((main.dataset.address ?? location.pathname) + location.search, { headers: { "X-Live": "1" } });
+      const reply = await fetch(location.href, { headers: { "X-Live": "1" } });
       if (reply.redirected) return location.assign(reply.url);
       if (!reply.ok) throw new Error(reply.statusText);
       const page = new DOMParser().parseFromString(await reply.text(), "text/html");
@@ -40,6 +43,48 @@
     if (main.dataset.every) timer = setTimeout(() => (document.hidden ? schedule() : refresh()), 1000 * main.dataset.every);
   };
   schedule();
+
+  const badge = document.getElementById("waiting");
+  const count = async () => {
+    const reply = document.hidden ? null : await fetch(badge.dataset.from, { redirect: "manual" }).catch(() => null);
+    if (reply?.ok) badge.hidden = (badge.textContent = await reply.text()) === "0";
+    setTimeout(count, 5000);
+  };
+  if (badge) setTimeout(count, 5000);
+
+  // What was filled in outlasts a trip to the sign-in page, in this tab alone.
+  const fields = [...main.querySelectorAll("form [name]:not([type=hidden], button)")];
+  if (!document.getElementById("sign-in-secret")) {
+    const kept = JSON.parse(sessionStorage.getItem("filled"));
+    sessionStorage.removeItem("filled");
+    if (kept?.path === location.pathname && /\/sign-in\b/.test(document.referrer)) {
+      for (const field of fields) {
+        const own = kept.entries.filter(([name]) => name === field.name).map(([, value]) => value);
+        if (field.matches("[type=checkbox], [type=radio]")) field.checked = own.includes(field.value);
+        else if (own.length) field.value = own[0];
+        if (field.matches("textarea") && field.value) field.closest("details")?.toggleAttribute("open", true);
+      }
+    }
+    let leaving = false;
+    document.querySelector(".own form")?.addEventListener("submit", () => (leaving = true));
+    addEventListener("pagehide", () => {
+      const entries = fields.filter((field) => field.checked || !field.matches("[type=checkbox], [type=radio]"));
+      if (!leaving) sessionStorage.setItem("filled", JSON.stringify({ path: location.pathname, entries: entries.map((field) => [field.name, field.value]) }));
+    });
+  }
+
+  for (const picker of main.querySelectorAll("[data-into]")) {
+    picker.hidden = false;
+    picker.addEventListener("change", async () => {
+      if (!picker.files.length) return;
+      const bytes = new Uint8Array(await picker.files[0].slice(0, 4 << 20).arrayBuffer());
+      // PowerShell's ">" writes UTF-16.
+      const encoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.slice(0, 2)] ?? "utf-8";
+      const into = document.getElementById(picker.dataset.into);
+      into.value = new TextDecoder(encoding).decode(bytes);
+      into.dispatchEvent(new Event("change", { bubbles: true }));
+    });
+  }
 
   addEventListener("click", (event) => {
     const link = event.target.closest("[data-swap]");

@@ -33,15 +33,5 @@
   form.elements.model?.addEventListener("change", spareBaseline);
   spareBaseline();
 
-  for (const picker of form.querySelectorAll("[data-into]")) {
-    picker.hidden = false;
-    picker.addEventListener("change", async () => {
-      if (!picker.files.length) return;
-      const bytes = new Uint8Array(await picker.files[0].slice(0, 4 << 20).arrayBuffer());
-      // PowerShell's ">" writes UTF-16.
-      const encoding = { "255,254": "utf-16le", "254,255": "utf-16be" }[bytes.slice(0, 2)] ?? "utf-8";
-      document.getElementById(picker.dataset.into).value = new TextDecoder(encoding).decode(bytes);
-      estimate();
-    });
-  }
+  estimate();
 }

@@ -1,7 +1,7 @@
 // The file's own input has no name, so no form ever carries it to the server.
 "use strict";
 {
-  const [form, picker, problem, sent, step, columns] = ["upload", "file", "problem", "sent", "step", "columns"].map((id) =>
+  const [form, picker, problem, sent, step, button] = ["upload", "file", "problem", "sent", "step", "import"].map((id) =>
     document.getElementById(id),
   );
 
@@ -36,38 +36,76 @@
       request.send(file);
     });
 
-  picker.addEventListener("change", async () => {
-    const [file] = picker.files;
-    if (!file) return;
-    const name = form.elements.namedItem("name");
-    name.value ||= file.name.normalize("NFD").replace(/\p{M}|\.[^.]*$/gu, "").replace(/[^A-Za-z0-9._-]+/g, "_").replace(/^[._-]+/, "");
-    // Only suggestions, and they stay in the browser. The worker reads the file properly.
-    const header = /\.[ct]sv$/i.test(file.name) ? (await file.slice(0, 4096).text()).split(/[\r\n]/)[0] : "";
-    columns.replaceChildren(...header.split(/[,;\t]/).filter(Boolean).map((title) => new Option(title.replace(/["\0\ufffd]/g, "").trim())));
-  });
-
-  form.addEventListener("submit", async (event) => {
-    event.preventDefault();
-    if (form.ariaBusy === "true") return;
+  // Each reading sends the file again, so that none lies in the store while the form is open.
+  const read = async (ending, doing) => {
     const [file] = picker.files;
     const fields = new URLSearchParams(new FormData(form));
     fields.set("file_name", file.name);
     fields.set("size", file.size);
-    [form.ariaBusy, problem.hidden, sent.hidden, step.textContent] = ["true", true, false, "Uploading…"];
+    [form.ariaBusy, button.disabled, problem.hidden, sent.hidden, step.textContent] = ["true", true, true, false, "Uploading…"];
     try {
       if (!isSecureContext)
         throw new Error("A browser encrypts the file only over HTTPS or on localhost. Ask an admin for TLS, or use `appliance evalset import`.");
       const slot = await (await post(form.action, fields)).json();
       await put(slot, await encrypted(slot, file));
       sent.removeAttribute("value");
-      step.textContent = "A worker is importing it…";
-      const result = new DOMParser().parseFromString(await (await post(slot.finish, fields)).text(), "text/html");
-      const main = document.getElementById("main");
-      main.replaceChildren(...result.body.childNodes);
-      main.focus();
+      step.textContent = doing;
+      return new DOMParser().parseFromString(await (await post(slot.finish + ending, fields)).text(), "text/html");
     } catch (error) {
       [problem.textContent, problem.hidden] = [error.message, false];
+    } finally {
+      [form.ariaBusy, sent.hidden, step.textContent] = [null, true, ""];
     }
-    [form.ariaBusy, sent.hidden, step.textContent] = [null, true, ""];
+  };
+
+  const offered = (page) => [...page.querySelectorAll("[name=column]")].map((column) => column.value).join("\n");
+  let stale = false;
+  const check = async () => {
+    stale = true;
+    if (!picker.files.length || !button || form.ariaBusy === "true") return;
+    while (stale) {
+      stale = false;
+      document.getElementById("preview").replaceChildren();
+      const page = await read("/check", "A worker is reading it…");
+      if (!page || stale) continue;
+      const columns = page.getElementById("columns");
+      if (offered(page) !== offered(form) || !offered(form)) {
+        document.getElementById("columns").replaceWith(columns);
+        stale = "guessed" in columns.dataset;
+      }
+      if (stale) continue;
+      button.disabled = !("sound" in page.getElementById("preview").dataset);
+      document.getElementById("preview").replaceWith(page.getElementById("preview"));
+    }
+  };
+
+  const [name, version] = ["name", "version"].map((field) => form.elements.namedItem(field));
+  const versions = new Map(Object.entries(JSON.parse(form.dataset.versions)));
+  const proposeVersion = () => (version.value = versions.get(name.value.trim()) ?? "1");
+  let proposed = "";
+  name.addEventListener("input", proposeVersion);
+  picker.addEventListener("change", () => {
+    const [file] = picker.files;
+    document.getElementById("columns").replaceChildren();
+    if (!file || (name.value && name.value !== proposed)) return;
+    name.value = proposed = file.name.normalize("NFD").replace(/\p{M}|\.[^.]*$/gu, "").replace(/[^A-Za-z0-9._-]+/g, "_").replace(/^[._-]+/, "") || "upload";
+    proposeVersion();
+  });
+
+  // These do not change what is read.
+  const terms = ["name", "version", "description", "retention_days", "no_approval", "training", "public_names"];
+  form.addEventListener("change", ({ target }) => {
+    if (!target.dataset.into && !(terms.includes(target.name) && document.querySelector("#preview[data-sound] *"))) check();
+  });
+
+  form.addEventListener("submit", async (event) => {
+    event.preventDefault();
+    if (form.ariaBusy === "true" || button.disabled) return;
+    const page = await read("", "A worker is importing it…");
+    button.disabled = false;
+    if (!page) return;
+    const main = document.getElementById("main");
+    main.replaceChildren(...page.body.childNodes);
+    main.focus();
   });
 }

@@ -4,6 +4,8 @@ from appliance.web.console.views import (
     access,
     approvals,
     audit,
+    followup,
+    people,
     reports,
     runs,
     sets,
@@ -14,6 +16,6 @@ from appliance.web.console.views import (
 
 PAGES = tuple(
     page
-    for area in (access, approvals, audit, reports, runs, sets, starting, upload, workers)
+    for area in (access, approvals, audit, followup, people, reports, runs, sets, starting, upload, workers)
     for page in area.PAGES
 )

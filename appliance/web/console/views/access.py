@@ -15,9 +15,8 @@ def sign_in_form(visit: Visit) -> Response:
 
 def sign_in(visit: Visit) -> Response:
     wanted = re.fullmatch(rf"{ROOT}(/[!-~]*)", visit.field("next"))
-    return _opened(
-        visit, sessions.sign_in(visit.store, visit.field("secret")), wanted[1] if wanted else "/runs"
-    )
+    signed_in = sessions.sign_in(visit.store, visit.field("secret"))
+    return _opened(visit, signed_in, wanted[1] if wanted else "/runs")
 
 
 def sign_out(visit: Visit) -> Response:
@@ -43,13 +42,18 @@ def one_time_code(visit: Visit) -> Response:
     return account(visit, visit.call(tokens.own_code).token)
 
 
+def key_form(visit: Visit) -> Response:
+    """It asks before a key is replaced, and is where a reload of the page with a new key leads."""
+    return visit.show("renew", key=visit.key())
+
+
 def renew(visit: Visit) -> Response:
     key = visit.call(tokens.renew)
     return _opened(visit, sessions.sign_in(visit.store, key.token)._replace(key=key), "/account")
 
 
 def _opened(visit: Visit, signed_in: sessions.SignedIn, then: str) -> Response:
-    visit.person = None
+    visit.person, visit.address = None, f"{ROOT}/account/key"
     response = visit.show("key", key=signed_in.key, then=then) if signed_in.key else onward(then)
     cookies.write(visit.request, response, "session", signed_in.session.token)
     return response
@@ -62,5 +66,6 @@ PAGES = (
     Page("GET", "/account", account),
     Page("POST", "/account/code", one_time_code, account),
     Page("POST", "/account/email", set_email, account),
-    Page("POST", "/account/key", renew, account),
+    Page("GET", "/account/key", key_form),
+    Page("POST", "/account/key", renew, key_form),
 )

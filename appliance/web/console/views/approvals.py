@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 
 from appliance.governance import approvals
 from appliance.registry import datasets
@@ -14,6 +14,11 @@ from appliance.web.console.page import Page, Visit, onward
 
 def listing(visit: Visit) -> Response:
     return visit.show("approvals", approvals=visit.call(approvals.listed))
+
+
+def waiting(visit: Visit) -> Response:
+    """For the badge on every page."""
+    return JSONResponse(visit.pending())
 
 
 def request(visit: Visit, approval_id: str) -> Response:
@@ -28,6 +33,8 @@ def request(visit: Visit, approval_id: str) -> Response:
         asked=asked,
         run=visit.call(records.show, run_id=asked.run_id) if asked.for_run else None,
         bundles=bundles,
+        gone=[ref for ref, entry in bundles.items() if not entry or entry.status != "ready"],
+        may_approve=visit.call(approvals.may_approve, approval_id=asked.id),
         diff=list(diff_view.rows(asked.patch, asked.findings)) if asked.patch else [],
     )
 
@@ -52,6 +59,7 @@ def _reason(visit: Visit) -> str:
 
 PAGES = (
     Page("GET", "/approvals", listing),
+    Page("GET", "/waiting", waiting),
     Page("GET", "/approvals/{approval_id}", request),
     Page("POST", "/approvals/{approval_id}/approve", approve, request),
     Page("POST", "/approvals/{approval_id}/reject", reject, request),

@@ -1,12 +1,9 @@
 """Generate Report."""
 
-import io
-import zipfile
-
 from starlette.responses import Response
 
 from appliance.results import reporting
-from appliance.web.console.page import Page, Visit, attachment
+from appliance.web.console.page import Page, Visit, archive, attachment
 
 
 def report(visit: Visit, run_id: str) -> Response:
@@ -20,12 +17,9 @@ def as_html(visit: Visit, run_id: str) -> Response:
 
 
 def as_markdown(visit: Visit, run_id: str) -> Response:
-    files, packed = visit.call(reporting.report, run_id=run_id).files(), io.BytesIO()
+    files = visit.call(reporting.report, run_id=run_id).files()
     del files["report.html"]
-    with zipfile.ZipFile(packed, "w") as archive:
-        for name, content in files.items():
-            archive.writestr(name, content)
-    return attachment(f"report-{run_id}.zip", packed.getvalue(), "application/zip")
+    return archive(f"report-{run_id}.zip", files)
 
 
 def evidence(visit: Visit, run_id: str) -> Response:

@@ -53,9 +53,9 @@ def run(visit: Visit, run_id: str) -> Response:
         run=summary,
         spec=visit.call(records.spec_text, run_id=run_id),
         approval=visit.call(approvals.shown, approval_id=summary.approval_id) if waiting else None,
-        warnings=visit.call(records.news, run_id=run_id, after=0).warnings[-3:]
-        if summary.status == "running"
-        else (),
+        own=summary.status == "awaiting_approval"
+        and summary.submitter == visit.me.name
+        and visit.call(approvals.may_approve, approval_id=summary.approval_id),
         tree=tree,
         node=tree and nodes.get(visit.query("node"), tree.nodes[tree.winner]),
         drawing=drawing,
@@ -68,6 +68,11 @@ def run(visit: Visit, run_id: str) -> Response:
 
 def resume(visit: Visit, run_id: str) -> Response:
     return onward(f"/runs/{visit.call(submission.resume, run_id=run_id).run_id}")
+
+
+def approve_own(visit: Visit, run_id: str) -> Response:
+    visit.call(submission.approve_own, run_id=run_id, reason=visit.field("reason"))
+    return onward(f"/runs/{run_id}")
 
 
 def cancel(visit: Visit, run_id: str) -> Response:
@@ -92,6 +97,7 @@ PAGES = (
     Page("GET", "/runs", listing),
     Page("GET", "/runs/{run_id}", run),
     Page("POST", "/runs/{run_id}/resume", resume, run),
+    Page("POST", "/runs/{run_id}/approve", approve_own, run),
     Page("POST", "/runs/{run_id}/cancel", cancel, run),
     Page("POST", "/runs/{run_id}/replicate", replicate, run),
     Page("GET", "/compare", compare),

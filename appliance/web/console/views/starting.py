@@ -1,19 +1,25 @@
-"""New Eval Tree: a form that writes a spec."""
+"""The form that writes a spec: for a comparison of models, or for a search."""
 
 from collections.abc import Sequence
+from contextlib import suppress
+from dataclasses import replace
 from typing import Any
 
+from starlette.datastructures import FormData
 from starlette.responses import Response
 
+from appliance.governance import approvals
 from appliance.ollama.library import HeldModel
 from appliance.registry import datasets
 from appliance.results import estimating
-from appliance.runs import submission
+from appliance.runs import records, submission
 from appliance.runs.plan import allowlist
 from appliance.runs.plan.allowlist import EndpointStatus
 from appliance.runs.submission import Submission
-from appliance.schema.documents import to_yaml
+from appliance.schema.documents import to_yaml, validate
 from appliance.schema.errors import BadInput
+from appliance.schema.manifest import Manifest
+from appliance.schema.spec import Spec
 from appliance.server import headcount
 from appliance.web.console.page import Page, Visit, onward
 
@@ -25,6 +31,19 @@ GOALS: dict[str, tuple[str, dict[str, float]]] = {
 }
 
 
+_RESOURCES = {"max_requests": "requests", "time_budget_minutes": "minutes", "max_parallel_workers": "workers"}
+_WORDS = {
+    "resources.max_requests": "“Most requests”",
+    "resources.time_budget_minutes": "“Most minutes”",
+    "resources.max_parallel_workers": "“Workers”",
+    "run_id": "“Run name”",
+    "embedding_model": "“Embedding model”",
+    "Name it in the spec, as judge: MODEL.": "Choose one under “Judge”.",
+    "Name other models, or add variants.": "Tick a rival.",
+    "The spec": "The form",
+}
+
+
 def form(visit: Visit, estimate: estimating.Estimate | None = None) -> Response:
     endpoints = visit.call(allowlist.endpoints)
     evalsets, corpora = (
@@ -32,6 +51,8 @@ def form(visit: Visit, estimate: estimating.Estimate | None = None) -> Response:
         for kind in ("evalset", "corpus")
     )
     held = _models(endpoints)
+    if visit.request.method == "GET":
+        visit.form = _like(visit, visit.query("like")) if visit.query("like") else _usual(visit, evalsets)
     return visit.show(
         "new",
         models={uri: model for uri, model in held.items() if not _embeds(model)},
@@ -41,6 +62,7 @@ def form(visit: Visit, estimate: estimating.Estimate | None = None) -> Response:
         corpora=corpora,
         goals={name: title for name, (title, _) in GOALS.items()},
         headcount=visit.call(headcount.headcount),
+        alone="approver" in visit.me.roles and approvals.may_approve_own(visit.store, visit.me),
         estimate=estimate,
     )
 
@@ -59,6 +81,47 @@ def start(visit: Visit) -> Response:
     return onward(f"/runs/{visit.call(submission.submit, submission=asked).run_id}")
 
 
+def _usual(visit: Visit, evalsets: Sequence[Manifest | None]) -> FormData:
+    newest = max(filter(None, evalsets), key=lambda manifest: manifest.created_at, default=None)
+    ticked = visit.query("set") or (newest.ref if newest else "")
+    return FormData([("mode", "v2" if visit.query("mode") == "v2" else "compare"), ("benchmarks", ticked)])
+
+
+def _like(visit: Visit, run_id: str) -> FormData:
+    """An earlier run's choices. A spec that the form could not have written is offered as text."""
+    text, run = visit.call(records.spec_text, run_id=run_id), records.current(visit.store, run_id)
+    if approvals.hides_patch(visit.me, run):
+        raise BadInput(f"The patch of {run_id} holds a secret. Ask {run.submitter} to start it again.")
+    spec, patch = run.plan.spec, [("patch", run.plan.patch.text)] if run.plan.patch else []
+    resources, retrieval = spec.resources.model_dump(exclude_unset=True), spec.search.retrieval
+    weights = spec.search.scorer.weights.model_dump(exclude_defaults=True)
+    fields: list[tuple[str, Any]] = [
+        ("mode", "v2" if spec.mode == "v2" else "compare"),
+        ("model", spec.model.uri),
+        *(("rivals", rival.uri) for rival in spec.models),
+        *(("benchmarks", f"{b.id}/{b.dataset_version}") for b in spec.benchmarks if b.weight or not b.gated),
+        *(("gates", f"{b.id}/{b.dataset_version}") for b in spec.benchmarks if b.gated),
+        *(("goal", name) for name, (_, wanted) in GOALS.items() if wanted == weights),
+        *([("judge", spec.judge.uri)] if spec.judge else []),
+        *([("corpus", f"{retrieval.corpus}/{retrieval.version}")] if retrieval else []),
+        *([("embedder", retrieval.embedding_model)] if retrieval else []),
+        *((name, f"{resources[key]:.0f}") for key, name in _RESOURCES.items() if resources.get(key)),
+    ]
+    with suppress(BadInput):
+        written = validate(Spec, _spec(replace(visit, form=FormData(fields))), "The form")
+        if written.model_dump(exclude={"run_id"}) == spec.model_dump(exclude={"run_id"}):
+            return FormData([*fields, *patch])
+    return FormData([fields[0], ("spec", text), *patch])
+
+
+def _in_the_forms_words(visit: Visit, message: str) -> str:
+    if visit.field("spec"):
+        return message
+    for key, title in _WORDS.items():
+        message = message.replace(key, title)
+    return message
+
+
 def _models(endpoints: Sequence[EndpointStatus]) -> dict[str, HeldModel]:
     held = ((one.named, model) for one in endpoints for model in one.models if not model.remote)
     return dict(sorted({f"ollama://{model.name}@{named}": model for named, model in held}.items()))
@@ -73,6 +136,7 @@ def _submission(visit: Visit) -> Submission:
     return Submission(
         spec=visit.text("spec") if visit.field("spec") else to_yaml(_spec(visit)),
         patch=visit.text("patch").removesuffix("\n") + "\n" if visit.field("patch") else None,
+        approve=visit.field("reason") or None,
     )
 
 
@@ -81,15 +145,17 @@ def _spec(visit: Visit) -> dict[str, Any]:
     chosen = dict.fromkeys([*visit.fields("benchmarks"), *gated])
     if not model or not chosen:
         raise BadInput(f"Choose {'at least one benchmark' if model else 'a baseline model'}.")
+    rivals, searching = [one for one in visit.fields("rivals") if one != model], visit.field("mode") == "v2"
     search: dict[str, Any] = {"scorer": {"weights": GOALS.get(visit.field("goal"), GOALS["quality"])[1]}}
     if corpus := visit.field("corpus"):
         name, _, version = corpus.partition("/")
         search["retrieval"] = _given(corpus=name, version=version, embedding_model=visit.field("embedder"))
     return _given(
         run_id=visit.field("name"),
-        mode="v2",
+        mode="v2" if searching else "compare" if rivals else "eval",
         model=model,
-        models=[rival for rival in visit.fields("rivals") if rival != model],
+        models=rivals,
+        judge=visit.field("judge"),
         benchmarks=[
             _given(
                 id=ref.partition("/")[0],
@@ -99,16 +165,8 @@ def _spec(visit: Visit) -> dict[str, Any]:
             )
             for ref in chosen
         ],
-        search=search,
-        resources={
-            key: _number(visit, name)
-            for key, name in (
-                ("max_requests", "requests"),
-                ("time_budget_minutes", "minutes"),
-                ("max_parallel_workers", "workers"),
-            )
-            if visit.field(name)
-        },
+        search=searching and search,
+        resources={key: _number(visit, name) for key, name in _RESOURCES.items() if visit.field(name)},
     )
 
 
@@ -125,6 +183,6 @@ def _number(visit: Visit, name: str) -> int:
 
 PAGES = (
     Page("GET", "/new", form),
-    Page("POST", "/new", start, form),
-    Page("POST", "/new/estimate", estimate, form),
+    Page("POST", "/new", start, form, words=_in_the_forms_words),
+    Page("POST", "/new/estimate", estimate, form, words=_in_the_forms_words),
 )

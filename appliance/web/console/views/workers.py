@@ -12,7 +12,7 @@ def overview(visit: Visit, name: str = "") -> Response:
         "workers",
         headcount=visit.call(headcount.headcount),
         workers=visit.call(staffing.workers),
-        endpoints=[] if visit.polling else visit.call(allowlist.endpoints),
+        endpoints=visit.call(allowlist.endpoints),
     )
 
 

@@ -21,6 +21,18 @@ function whole(value, title) {
   return Number(given(value));
 }
 
+const entrants = (model, rivals, benchmarks) => ({
+  model: given(model).startsWith("ollama://") ? given(model) : `ollama://${given(model)}`,
+  models: list(rivals).filter((name) => name !== "none"),
+  benchmarks: list(benchmarks).map((ref) => ({ id: ref.split("/")[0], dataset_version: ref.split("/")[1] })),
+});
+
+async function begun(spec) {
+  const submission = { spec: JSON.stringify(spec, null, 2) };
+  const estimate = await ask("POST", "/estimates", { submission });
+  return `${await told(await ask("POST", "/runs", { submission }))}\n\n${plain(estimate.text)}`;
+}
+
 function runPath(id) {
   if (!/^\w[\w.-]*$/.test(given(id))) throw new Error("Give a run's name, as the console lists it.");
   return `/runs/${given(id)}`;
@@ -29,9 +41,11 @@ function runPath(id) {
 // Flowise cannot say who approved. So it shows the scan, and the decision is made in the console.
 async function told(run) {
   const [name, link] = [plain(run.run_id), `${server}/console/runs/${run.run_id}`];
-  if (run.status === "completed") return `**${plain(run.headline)}**\n\n[See ${name} in the console](${link})`;
+  if (run.status === "completed") {
+    return `${(await ask("GET", `${runPath(run.run_id)}/brief`)).markdown}\n[See ${name} in the console](${link})`;
+  }
   if (run.status !== "awaiting_approval") {
-    return `**${name} is ${run.status}.** ${plain(run.error || "")}\n\n[Follow it in the console](${link})`;
+    return `**${name} is ${run.status}.** ${plain(run.error || "")}\n\n[Follow it in the console](${link}). The flow "Approval" shows its table once it has ended.`;
   }
   const asked = await ask("GET", `/approvals/${run.approval_id}`);
   const found = asked.findings.map((one) => `- ${plain(`${one.file}${one.line ? `:${one.line}` : ""}: ${one.message}`)}`);

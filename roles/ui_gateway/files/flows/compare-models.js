@@ -1,0 +1,1 @@
+return await begun({ mode: "compare", ...entrants($model, $rivals, $benchmarks) });
