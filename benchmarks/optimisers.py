@@ -33,7 +33,8 @@ from benchmarks.real import DATA, appliance, import_rows
 from support.plans import plan_file
 from support.scripted import Scripted
 
-_STARTS = ("plain", "retrieval")
+_STARTS = ("plain", "retrieval", "wording")
+"""From `wording`, output is held to the labels, and only the prompt may change."""
 _SEARCH_ITEMS, _TEST_PER_INTENT, _CORPUS_PER_INTENT = 200, 4, 12
 
 
@@ -85,6 +86,9 @@ class Contest:
         search = self._retrieval | {"holdout": 0, "seed": seed, "priors": False}
         spec = {"mode": "v2", "search": search, "resources": {"max_requests": self._requests}}
         spec |= self._retrieval if start == "retrieval" else {}
+        if start == "wording":
+            search |= {"expanders": ["prompt_tweak"], "retrieval": None, "learn_from": "solved"}
+        spec["decoding"] = {"constrained": True} if start == "wording" else {"max_tokens": 24}
         plan, self._relay.sent = self._plan(f"search{seed}", spec), 0
         if method == "start":
             return plan.baseline

@@ -15,13 +15,16 @@ from itertools import count
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from scipy import stats
+
 from appliance.ollama.server import any_ollama
 from appliance.ollama.starter import starter_models
 from benchmarks.peers.evaluators import EVALUATORS, QUIET, Work
 from support.scripted import Scripted, question
 
 _TICKETS = Path(__file__).parent.parent / "examples" / "demo" / "tickets.csv"
-_APPLIANCE = str(Path(sys.executable).with_name("appliance"))
+APPLIANCE = str(Path(sys.executable).with_name("appliance"))
 _SEEDS = count()
 """Each run of the appliance has another, so that its cache is of no use."""
 
@@ -51,7 +54,7 @@ def timed(folder: Path, command: Sequence[object]) -> float:
 def appliance(folder: Path, endpoint: str, model: str) -> float:
     spec = {"model": f"ollama://{model}@{endpoint}", "benchmarks": [{"id": "items"}], "seeds": [next(_SEEDS)]}
     (folder / "spec.yaml").write_text(json.dumps(spec | {"decoding": {"max_tokens": 6}}))
-    return timed(folder, [_APPLIANCE, "run", "spec.yaml"])
+    return timed(folder, [APPLIANCE, "run", "spec.yaml"])
 
 
 def prepared(folder: Path, endpoint: str, model: str, items: int) -> Work:
@@ -66,7 +69,7 @@ def prepared(folder: Path, endpoint: str, model: str, items: int) -> Work:
     with (folder / "items.csv").open("w", newline="", encoding="utf-8") as file:
         csv.writer(file).writerows([("text", "intent"), *rows.items()])
     flags = ("--name", "items", "--version", 1, "--input", "text", "--target", "intent", "--no-approval")
-    timed(folder, [_APPLIANCE, "evalset", "import", "items.csv", *flags])
+    timed(folder, [APPLIANCE, "evalset", "import", "items.csv", *flags])
     with Scripted(models=[model]) as recorder:
         appliance(folder, recorder.url, model)
     return Work(folder, endpoint, recorder.chats, [rows[question(chat)] for chat in recorder.chats])
@@ -100,9 +103,11 @@ def compare(work: Work, tools: Sequence[str], in_flight: Sequence[int], repeats:
         for name in list(runners)[:: -1 if repeat % 2 else 1]:
             seconds[name].append(runners[name]())
     for name, taken in seconds.items():
-        ratio = statistics.median(taken) / statistics.median(seconds["appliance"])
+        ratios = np.log(np.divide(taken, seconds["appliance"]))
+        half = stats.t.ppf(0.975, repeats - 1) * stats.sem(ratios)
+        ratio = "{:.2f} ({:.2f} to {:.2f})".format(*np.exp(ratios.mean() + np.array([0, -half, half])))
         each = ", ".join(f"{one:.1f}" for one in taken)
-        print(f"{len(work.requests):5} items  {name:24} {each} s  {ratio:.2f} times ours", flush=True)
+        print(f"{len(work.requests):5} items  {name:24} {each} s  {ratio} times ours", flush=True)
 
 
 def main() -> None:
@@ -114,10 +119,10 @@ def main() -> None:
     parser.add_argument(
         "--in-flight", type=int, nargs="+", default=[1, 2, 4], help="each tool keeps its best"
     )
-    parser.add_argument("--repeats", type=int, default=3)
+    parser.add_argument("--repeats", type=int, default=6)
     arguments = parser.parse_args()
     with any_ollama(arguments.endpoint) as endpoint, tempfile.TemporaryDirectory() as scratch:
-        helps = [timed(Path(scratch), [_APPLIANCE, "--help"]) for _ in range(9)]
+        helps = [timed(Path(scratch), [APPLIANCE, "--help"]) for _ in range(9)]
         print(f"appliance --help: {statistics.median(helps):.2f} s")
         model = arguments.model or starter_models(endpoint)[0]
         for items in arguments.items:

@@ -149,9 +149,9 @@ def main() -> None:
             listed = appliance("route", "list")
             path = [router["checkpoint"] for router in listed if router["name"] == "sums"][-1]
             rates = json.loads(Path(path).read_text())["rates"]
-            load = ("--rates", ",".join(str(rates[at]) for at in (3, 4, 5)), "--seconds", 45)
-            policies = ("--policies", "router,fixed,least_queue,task_only")
-            _route("sweep", "sums", "--evalset", "further", "--live", *load, *policies)
+            for levels, seconds in (((3, 4, 5), 45), ((1, 2), 180)):
+                load = ("--rates", ",".join(str(rates[at]) for at in levels), "--seconds", seconds)
+                _route("sweep", "sums", "--evalset", "further", "--live", *load, "--policies", "router,fixed")
         if "serve" in arguments.steps:
             _serve()
         if "mixed" in arguments.steps:

@@ -17,7 +17,7 @@ def chromium():
         stop("no Chromium on the PATH: install chromium")
     from playwright.sync_api import expect, sync_playwright
 
-    expect.set_options(timeout=int((os.environ.get("PW_SHORT") and 25_000) or 120_000))
+    expect.set_options(timeout=120_000)
     with sync_playwright() as playwright:
         loopback_only = "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"
         browser = playwright.chromium.launch(
@@ -35,7 +35,7 @@ def signed_in(chromium):
     def open_page(url, secret):
         contexts.append(chromium.new_context(base_url=url, ignore_https_errors=True))
         page = contexts[-1].new_page()
-        page.set_default_timeout(int((os.environ.get("PW_SHORT") and 25_000) or 120_000))
+        page.set_default_timeout(120_000)
         page.on("pageerror", troubles.append)
         page.on("dialog", lambda dialog: (troubles.append(dialog.message), dialog.dismiss()))
         page.on("console", lambda said: "Content Security" in said.text and troubles.append(said.text))

@@ -47,6 +47,11 @@ def server_url() -> str | None:
     return normal_url(given)
 
 
+def own_store() -> "Store | None":
+    """The store that a file written here must stay out of. None where that is the server's."""
+    return None if server_url() else local_store()
+
+
 def call(function: Callable[..., Result], /, **arguments: Any) -> Result:
     """Run a use case of the API's table. `store`, `person` and `now` are supplied wherever it runs."""
     if server_url():

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, NoReturn
 import typer
 
 from appliance.api import running
-from appliance.api.backend import call, local_store, opened, server_url
+from appliance.api.backend import call, opened, own_store
 from appliance.cli.output import AsJson, say, show, show_json
 from appliance.cli.progress import conclude, watcher
 
@@ -118,7 +118,7 @@ def _conclude(summary: "Summary", as_json: bool, junit: Path | None, markdown: P
 
         for path, text in ((junit, for_ci.junit), (markdown, for_ci.markdown)):
             if path:
-                with delivering(None if server_url() else local_store(), path) as file:
+                with delivering(own_store(), path) as file:
                     file.write(text(summary).encode())
     conclude(summary, as_json)
 

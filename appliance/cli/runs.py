@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from appliance.api import running
-from appliance.api.backend import call, local_store, opened, server_url
+from appliance.api.backend import call, opened, own_store
 from appliance.cli import serving, tls
 from appliance.cli.output import AsJson, say, show, show_json, show_table
 from appliance.cli.progress import conclude, present, watcher
@@ -97,21 +97,21 @@ def winner(
     as_json: AsJson = False,
 ) -> None:
     """Write the winning configuration as a spec or a Modelfile."""
-    from appliance.governance.destination import delivering
+    from appliance.governance.destination import delivering, require_empty
     from appliance.runs.publish.winner import winner as winner_of
 
-    if folder and folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
-        raise typer.BadParameter("give a new or empty folder", param_hint="--folder")
+    if folder:
+        require_empty(folder, "--folder")
     found = winner_of(call, run_id, modelfile, whole=folder is not None, newest=newest)
     for notice in found.notices:
         say(f"Note: {notice}")
     if folder:
         for name, text in found.files.items():
-            with delivering(None if server_url() else local_store(), folder / Path(name).name) as file:
+            with delivering(own_store(), folder / Path(name).name) as file:
                 file.write(text.encode())
         say(f"Wrote {', '.join(found.files)} into {folder}.")
     if out:
-        with delivering(None if server_url() else local_store(), out) as file:
+        with delivering(own_store(), out) as file:
             file.write(found.text.encode())
         say(f"Wrote {out}.")
     if as_json:
@@ -163,7 +163,7 @@ def history(
     if plot and points:
         from appliance.report.timeline import timeline
 
-        with delivering(None if server_url() else local_store(), plot) as file:
+        with delivering(own_store(), plot) as file:
             file.write(timeline(points))
     if as_json:
         show_json(points)

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import fields
 from datetime import UTC, datetime
 from itertools import accumulate, groupby, pairwise
+from operator import itemgetter
 from pathlib import Path
 from typing import Any, NamedTuple, Self
 
@@ -37,6 +38,9 @@ _TYPES = {"choices": pa.list_(pa.string()), "block": pa.int32(), "duplicate": pa
 _COLUMNS = [field.name for field in fields(Item)]
 _OPTIONAL = ("columns", "chat", "tools", "sources")
 """A file has these only if an item needs them."""
+
+
+_TEXTS = itemgetter("input", "target", "extra", "columns", "chat", "tools")
 
 
 class _Entry(NamedTuple):
@@ -95,7 +99,7 @@ def write_bundle(
                 "characters": sum(len(part) for entry in entries for part in entry.item.parts),
                 "blocks": Blocks(size=size, count=numbers[-1] + 1, uneven=uneven),
                 "groups": len(set(anchors)) if anchors else None,
-                "content_digest": content_digest(entry.item for entry in entries),
+                "content_digest": _digest_of(map(_comparable_content, entries)),
                 "file_digest": hashlib.sha256(dataset).hexdigest(),
             }
         )
@@ -104,7 +108,22 @@ def write_bundle(
 
 def content_digest(items: Iterable[Item]) -> str:
     """A digest of the rows that depends on neither their order nor the set's key."""
-    return hashlib.sha256(b"".join(sorted(_content(item, comparable) for item in items))).hexdigest()
+    return _digest_of(_content(item, comparable) for item in items)
+
+
+def _digest_of(contents: Iterable[bytes]) -> str:
+    return hashlib.sha256(b"".join(sorted(contents))).hexdigest()
+
+
+def _comparable_content(entry: _Entry) -> bytes:
+    """Most rows are in that form as they are, and have been hashed already."""
+    item = entry.item
+    texts = (item.input, item.target, item.id, item.segment, *item.choices)
+    return (
+        entry.content
+        if all(comparable(text) == text for text in texts if text)
+        else _content(item, comparable)
+    )
 
 
 class BundleReader:
@@ -229,7 +248,7 @@ def _groups(rows: Iterable[dict[str, Any]]) -> Iterator[list[dict[str, Any]]]:
     group, characters = [], 0
     for row in rows:
         group.append(row)
-        characters += sum(len(row[name]) for name in ("input", "target", "extra", "columns", "chat", "tools"))
+        characters += sum(map(len, _TEXTS(row)))
         if len(group) == _GROUP_ROWS or characters >= _GROUP_CHARACTERS:
             yield group
             group, characters = [], 0

@@ -35,9 +35,9 @@ class Draft:
 
     def item(self, target: str, choices: tuple[str, ...] = (), extra: str = "") -> Item:
         texts = (cells.text(self.input), target, cells.text(self.id), cells.text(self.segment))
-        columns, chat, tools, sources = map(
-            chats.written, (self.columns, self.chat and self.chat.turns, self.tools, self.sources)
-        )
+        if not any(more := (self.columns, self.chat and self.chat.turns, self.tools, self.sources)):
+            return Item(*texts, choices, extra)
+        columns, chat, tools, sources = map(chats.written, more)
         return Item(*texts, choices, extra, columns, chat, tools, sources)
 
 

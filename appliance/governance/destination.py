@@ -44,3 +44,8 @@ def delivering(store: Store | None, out: Path) -> Iterator[BinaryIO]:
         remove_drafts(target)
     except (PermissionError, NotADirectoryError, FileExistsError) as error:
         raise BadInput(f"Cannot write {out}: {error.strerror}. Give --out another path.") from None
+
+
+def require_empty(folder: Path, flag: str) -> None:
+    if folder.exists() and (not folder.is_dir() or any(folder.iterdir())):
+        raise BadInput(f"{folder} is there already. Give {flag} a new or empty folder.")

@@ -6,6 +6,7 @@ The `ollama` package cannot send `truncate` and `shift`, and drops the `remote_h
 import threading
 import time
 from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import cache
 from typing import Any
 
 import httpx
@@ -123,7 +124,7 @@ class Client:
         try:
             if heard and body:
                 return self._streamed(body, heard)
-            response = self._http.request("GET" if body is None else "POST", f"/api/{route}", json=body)
+            response = self._http.send(self._request(route, body))
             return content_of(route, response.status_code, response.content)
         except (httpx.ConnectError, httpx.ConnectTimeout):
             failure, sent = Failure.UNREACHABLE, False
@@ -136,6 +137,12 @@ class Client:
             failure, sent = error.failure, error.failure is not Failure.BUSY
         allowance.give_back(sent)
         raise Failed(failure)
+
+    def _request(self, route: str, body: Mapping[str, Any] | None) -> httpx.Request:
+        """The client's own would parse the address and merge cookies, at a sixth of a worker's time."""
+        method, waits = "GET" if body is None else "POST", {"timeout": self._http.timeout.as_dict()}
+        url = _url(self.endpoint, route)
+        return httpx.Request(method, url, json=body, headers=self._http.headers, extensions=waits)
 
     def _streamed(self, body: Mapping[str, Any], heard: Heard) -> dict[str, Any]:
         """The answer that Ollama would have given in one piece."""
@@ -151,6 +158,11 @@ class Client:
                 for part, held in message.items():
                     message[part] = held + (last["message"].get(part) or held[:0])
         return finished(last | {"message": message})
+
+
+@cache
+def _url(endpoint: str, route: str) -> httpx.URL:
+    return httpx.URL(f"{endpoint.rstrip('/')}/api/{route}")
 
 
 def _lines(response: httpx.Response) -> Iterator[bytes]:

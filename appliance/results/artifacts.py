@@ -5,7 +5,7 @@ import io
 from pathlib import Path, PurePosixPath
 
 from appliance.governance import approvals, audit, evidence
-from appliance.governance.destination import delivering
+from appliance.governance.destination import delivering, require_empty
 from appliance.governance.evidence import Export, Packed
 from appliance.governance.policy import require_role
 from appliance.schema.base import Frozen
@@ -62,8 +62,7 @@ def offer_pack(store: Store, person: Person, run_id: str) -> OfferedPack:
 
 def download(call: Call, own: Store, run_id: str, out: Path) -> Download:
     """Write a run's files into a new or empty folder. `own` is the caller's store, which is kept safe."""
-    if out.exists() and (not out.is_dir() or any(out.iterdir())):
-        raise BadInput(f"{out} is there already. Give --out a new or empty folder.")
+    require_empty(out, "--out")
     locations = call(file_locations, run_id=run_id)
     if any(PurePosixPath(name).is_absolute() or ".." in PurePosixPath(name).parts for name in locations):
         raise ApplianceError("The server names a file outside the run's folder. Check APPLIANCE_URL.")

@@ -10,6 +10,8 @@ from appliance.governance import audit
 from appliance.governance.policy import approval_reasons, site_policy
 from appliance.routing import checkpoints
 from appliance.routing.measuring import ArmMeasurer, Measurements, Watch
+from appliance.routing.model.fallback import fallbacks
+from appliance.routing.model.router import Router
 from appliance.routing.model.table import Table, usual_costs, usual_rates
 from appliance.routing.model.training import Trainer
 from appliance.routing.permit import permitted
@@ -106,6 +108,10 @@ def train(store: Store, person: Person, path: Path, watch: Watch) -> Trained:
             router=trainer.train(False, partial(told, "the router")),
             task_only=trainer.train(True, partial(told, "the task-only baseline")),
         )
+        watch(Progress(stage="setting it against the fixed arms"))
+        router, tables = partial(Router.of, checkpoint, False), (learning, trainer.validation)
+        levels = fallbacks(menu, tables, router, rates, spec.training.requests, spec.on_time is not None)
+        checkpoint = checkpoint.model_copy(update={"fallbacks": levels})
         permit.check()
         entry = checkpoints.save(store, setup.manifest, checkpoint)
         facts = {"router": spec.name, "version": entry.version, "sha256": entry.digest}

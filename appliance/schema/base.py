@@ -42,9 +42,12 @@ def _plain(value: object) -> object:
     raise TypeError(f"{type(value).__name__} has no canonical form")
 
 
+_ENCODER = json.JSONEncoder(sort_keys=True, separators=(",", ":"), default=_plain, check_circular=False)
+
+
 def canonical(value: object) -> bytes:
     """JSON that is byte-identical for equal values. Models may appear anywhere inside."""
-    return json.dumps(value, sort_keys=True, separators=(",", ":"), default=_plain).encode()
+    return _ENCODER.encode(value).encode()
 
 
 def digest(value: object) -> str:

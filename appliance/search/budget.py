@@ -15,6 +15,7 @@ from appliance.search.verdict import LEAST_BLOCKS
 ITEMS_PER_NODE = 35
 """The fewest items, on average, that a budget must allow for each node of the tree."""
 _USEFUL_NODES = 20
+_AMPLE_ITEMS = 90
 _GRID_NODES = 40
 """The default budget is a tenth of a full grid. The grid is capped, since edits combine without end."""
 
@@ -47,8 +48,23 @@ def default_requests(problem: Problem) -> int:
     useful = max(min(nodes, _USEFUL_NODES), entrants) * min(whole, math.ceil(ITEMS_PER_NODE * per_item))
     tenth = nodes * whole_exam(exam) // 10 - confirmation.requests
     sealed = 2 * exam.cost(confirmation.sealed)
-    needs = (racing, useful, tenth, sealed, whole * min(nodes, 2), _least_search(problem, course))
+    needs = (
+        0 if problem.expanders else ample(problem),
+        racing,
+        useful,
+        tenth,
+        sealed,
+        whole * min(nodes, 2),
+        _least_search(problem, course),
+    )
     return confirmation.requests + max(needs)
+
+
+def ample(problem: Problem) -> int:
+    """The requests with which a race of many models can do with few rounds, and so with few loads."""
+    course = Course(problem.exam)
+    each = course.costs[-1] * min(_AMPLE_ITEMS / course.items[-1], 1)
+    return math.ceil(each) * (1 + len(roots(problem)))
 
 
 def whole_exam(exam: Exam, turns: int | None = None) -> int:

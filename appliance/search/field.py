@@ -124,7 +124,8 @@ class Field:
     def affordable(self, candidates: Ints) -> Ints:
         """Those whose models can still be loaded, from the first on."""
         models = [self.runners[node].candidate.model.uri for node in candidates]
-        allowed = self.loads.affordable(models) if len(set(models)) > 1 else set(models)
+        alone = self.problem.expanders and len(set(models)) == 1
+        allowed = set(models) if alone else self.loads.affordable(models)
         return candidates[np.array([model in allowed for model in models], dtype=np.bool_)]
 
     def advance(self, candidates: Ints, depths: Ints) -> None:

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from appliance.search.budget import ample
 from appliance.search.lab import Problem
 
 _PER_MODEL, _BESIDE, _FOR_TWEAKS = 1.6, 4, 3
@@ -18,8 +19,10 @@ class Loads:
         self.left = (
             int(_PER_MODEL * self.models) + _BESIDE + _FOR_TWEAKS * bool(problem.expanders) - _KEPT_BACK
         )
-        self.rationed = bool(problem.expanders) or self.models < _MANY
-        """A race of many models is not. In few rounds it would drop the best one too often."""
+        self.rationed = bool(problem.expanders) or self.models < _MANY or problem.requests >= ample(problem)
+        """Under a tight cap a race of many models is not. In few rounds it would drop the best too often."""
+        self.rounds = 4 if self.models < _MANY else 3
+        """Those of a plain race, after its first look."""
         self._loaded = ""
 
     def note(self, models: Iterable[str]) -> None:

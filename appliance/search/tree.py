@@ -206,7 +206,11 @@ class _Search:
             field.settling = field.spent
         if self.grows:
             return grow(field, self.proposer, EXPLORE)
-        settled = race(field, field.unspent(), 2) if field.loads.rationed else race(field, field.unspent())
+        settled = (
+            race(field, field.unspent(), field.loads.rounds)
+            if field.loads.rationed
+            else race(field, field.unspent())
+        )
         settle(field, self.named, field.left())
         self._finish_ranking(field.board.leader)
         return "the lead was settled" if settled else "its share was spent"

@@ -6,7 +6,7 @@ import threading
 from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 from appliance.evalsets import cells, chats
@@ -172,7 +172,7 @@ class _Winner:
         text, columns = asking.chat.question, {}
         if self._manifest.columns[1:]:
             columns = self._columns(text, asking.body.get("columns"), of_chats)
-            text = "\n\n".join(filter(None, list(columns.values())[: self._inputs()]))
+            text = "\n\n".join(filter(None, list(columns.values())[: self._inputs]))
         named, chat, tools = map(chats.written, (columns, turns, asking.tools))
         return Item(text, columns=named, chat=chat, tools=tools, key=digest(turns))
 
@@ -187,6 +187,7 @@ class _Winner:
             raise malformed(f"Send the user's message as a JSON object with the keys {', '.join(wanted)}.")
         return {name: cells.text(cells.plain(given[folded(name)])) for name in wanted}
 
+    @cached_property
     def _inputs(self) -> int:
         """How many of the columns make up the input. The rest are there for the template."""
         rows = [(item.input, list(json.loads(item.columns).values())) for item in self._sample]

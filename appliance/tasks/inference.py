@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Any
 
 from appliance.evalsets import cells, findings, vocabulary
@@ -144,8 +145,16 @@ def _kind(row: Draft) -> str:
     cell = alone(row.target)
     if not (target := cells.text(cell)):
         return ""
-    listed, held = qa.listed(cell), cells.structured(cell)
-    if row.entry_point or (listed or [target])[0].startswith("assert "):
+    if row.entry_point:
+        return "code"
+    kind = (_of_label if isinstance(cell, str) and len(cell) < 100 else _of_cell)(cell)
+    plain = kind in ("number", "long", "phrase", "text")
+    return "choice" if plain and choice.inline_letter(cells.text(row.input), target) else kind
+
+
+def _of_cell(cell: Any) -> str:
+    target, listed, held = cells.text(cell), qa.listed(cell), cells.structured(cell)
+    if (listed or [target])[0].startswith("assert "):
         return "code"
     if listed is not None:
         return "qa"
@@ -155,11 +164,12 @@ def _kind(row: Draft) -> str:
         return "math"
     if checks.is_check(target):
         return "check"
-    if choice.inline_letter(cells.text(row.input), target):
-        return "choice"
     if number.is_number(target):
         return "number"
     words = len(target.split())
     if len(target) > vocabulary.MAX_CHARACTERS or words > vocabulary.MAX_WORDS:
         return "long"
     return "phrase" if words > _SHORT_WORDS else "text"
+
+
+_of_label = lru_cache(maxsize=1024)(_of_cell)

@@ -6,10 +6,11 @@ from math import log, log1p, tanh
 import numpy as np
 
 from appliance.routing.model import networks
+from appliance.routing.model.fallback import WithFallback
 from appliance.routing.model.guard import sensible
 from appliance.routing.model.networks import Weights
 from appliance.routing.model.queries import WIDTH, Features, chances
-from appliance.routing.model.scheduler import Outlook, Request, Scheduler
+from appliance.routing.model.scheduler import Outlook, Policy, Request, Scheduler
 from appliance.routing.schema.router import Menu, SavedRouter
 
 _PROMISE = 0
@@ -60,19 +61,12 @@ class Router:
         """Where the executor's decisions are noted, in training."""
 
     @classmethod
-    def of(cls, checkpoint: SavedRouter, blind: bool, seed: int) -> "Router":
+    def of(cls, checkpoint: SavedRouter, blind: bool, seed: int) -> Policy:
         learned = checkpoint.task_only if blind else checkpoint.router
         planner, executor = np.array(learned.planner), [np.array(part) for part in learned.executor]
-        drawn = seed if learned.sampled else None
-        return cls(
-            checkpoint.menu,
-            np.array(checkpoint.chances),
-            planner,
-            executor,
-            blind,
-            drawn,
-            learned.embeds_below,
-        )
+        drawn, chances = seed if learned.sampled else None, np.array(checkpoint.chances)
+        router = cls(checkpoint.menu, chances, planner, executor, blind, drawn, learned.embeds_below)
+        return WithFallback(router, checkpoint.fallbacks) if checkpoint.fallbacks and not blind else router
 
     def embeds(self, scheduler: Scheduler, now: float) -> bool:
         return self._embeds_below is None or scheduler.watcher.rate(now) < self._embeds_below * self._capacity

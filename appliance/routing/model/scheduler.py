@@ -12,7 +12,7 @@ Ending = Literal["answered", "declined", "cancelled"]
 _WINDOW_BUDGETS = 3
 
 
-@dataclass(slots=True, eq=False, repr=False)
+@dataclass(slots=True, weakref_slot=True, eq=False, repr=False)
 class Request:
     """One query's way through the router. It holds no text."""
 

@@ -76,6 +76,13 @@ class Learned(Frozen):
     history: tuple[Validation, ...]
 
 
+class FixedArm(Frozen):
+    plan: int
+    move: int
+    margin: float
+    """It declines a request whose expected time, times this, is more than is left."""
+
+
 class ArmResult(Frozen):
     """On the training items, on an idle server."""
 
@@ -106,3 +113,5 @@ class SavedRouter(Frozen):
     chances: Matrix
     router: Learned
     task_only: Learned
+    fallbacks: tuple[tuple[float, FixedArm | None], ...] = ()
+    """By rate, the arm that serves in the router's place, if any."""
