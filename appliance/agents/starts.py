@@ -78,7 +78,9 @@ def _named(store: Store, ids: list[str]) -> Iterator[Run]:
 def _may_quote(earlier: Plan, plan: Plan) -> bool:
     """A prompt can be a rewrite of a bundle's, and this run is cleared for its own bundles alone."""
     private = {manifest.name for manifest in plan.bundles if not manifest.public}
-    return all(manifest.public or name in private for name, manifest in earlier.evalsets.items())
+    source = earlier.space and earlier.space.learn_from
+    shown = (one for one in earlier.bundles if one.name in (*earlier.evalsets, source))
+    return all(manifest.public or manifest.name in private for manifest in shown)
 
 
 def _searched_where_sealed(earlier: Plan, plan: Plan) -> str | None:

@@ -108,13 +108,13 @@ def approval_reasons(
     for manifest in manifests:
         subject = f"{manifest.ref} is {manifest.data_classification}"
         if manifest.requires_approval:
-            reasons.append(f"{subject} and its manifest sets requires_approval")
+            reasons.append(f"{subject} and was imported as needing approval")
         elif manifest.data_classification in policy.require_approval_for:
-            reasons.append(f"{subject} and the site policy lists that under require_approval_for")
+            reasons.append(f"{subject} and the site asks for approval of such data")
     if patched and (
         policy.require_human_approval_for_patches or spec.policy.require_human_approval_for_patches
     ):
-        reasons.append("the run carries a patch and require_human_approval_for_patches is true")
+        reasons.append("the run carries a patch and a person must read it first")
     return tuple(dict.fromkeys(reasons))
 
 

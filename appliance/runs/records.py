@@ -151,6 +151,7 @@ def _as_stored(store: Store, run: Run) -> Summary:
             },
             "notices": (*results.cautions, *results.notices),
             "reason": results.reason,
+            "baseline_stays": results.winner is None,
             "open_rivals": results.open_rivals,
             "headline": headline(results),
             "baseline": None if results.exam.by_agreement else _arm(results.baseline),

@@ -68,6 +68,8 @@ class Summary(Frozen):
     sets: tuple[str, ...] = ()
     """The eval sets, as NAME/VERSION."""
     changes: tuple[str, ...] = ()
+    baseline_stays: bool = False
+    """Whether the baseline is what `runs winner` and `runs serve` give."""
     gates: tuple[Gate, ...] = ()
     open_rivals: tuple[OpenRival, ...] = ()
     replicates: str | None = None

@@ -149,7 +149,7 @@ def test_the_manifest_or_the_site_can_ask_for_approval(bundle):
     (reason,) = policy.approval_reasons(SITE, spec(), [free, guarded], patched=False)
     assert "hr/1" in reason
     strict = SitePolicy(require_approval_for=["confidential"])
-    assert "require_approval_for" in policy.approval_reasons(strict, spec(), [free], patched=False)[0]
+    assert "the site asks" in policy.approval_reasons(strict, spec(), [free], patched=False)[0]
 
 
 def test_only_a_human_role_that_the_manifest_names_reads_items(bundle):

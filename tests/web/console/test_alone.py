@@ -85,6 +85,7 @@ def test_from_a_spreadsheet_to_a_deployed_winner(admin, desk):
     desk.appliance(*shlex.split(page.inner_text("#verify"))[1:])
 
     page.get_by_role("link", name="Wrong answers").click()
+    expect(page.get_by_label("Eval set")).to_have_value("March_tickets")
     page.get_by_label("Whose").select_option(label="The baseline's")
     press(page, "Show snippets")
     expect(page.locator("tbody tr").first).to_contain_text("[label]")

@@ -102,7 +102,7 @@ def test_a_tree_is_started_approved_watched_replicated_and_reported(
     assert verify_pack(saved["Evidence pack"], keys.describe(desk.store).path).ok
 
     ann.goto("/console/compare?first=first&second=first-replication")
-    expect(ann.get_by_role("row", name="tickets")).to_contain_text("0.0 points")
+    expect(ann.get_by_role("row", name="accuracy")).to_contain_text("0.0 points")
     ann.goto("/console/new?like=first")
     expect(ann.get_by_role("checkbox", name="large:latest")).to_be_checked()
     expect(ann.get_by_label("Most requests")).to_have_value("300")

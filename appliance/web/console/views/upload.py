@@ -103,7 +103,7 @@ def check(visit: Visit, upload_id: str) -> Response:
     upload = _upload(visit)
     tried = visit.call(raw_uploads.try_upload, upload_id=upload_id, upload=upload)
     uses = {column: role for role, columns in _uses(visit).items() for column in columns}
-    guessing = bool(tried.columns) and not (uses or visit.fields("column"))
+    guessing = bool(tried.columns) and not visit.fields("column")
     for role, usual in _USUAL.items() if guessing else ():
         uses |= dict.fromkeys([name for name in tried.columns if name.casefold() in usual][:1], role)
     undecided = tried.columns and not upload.layout.input
