@@ -164,8 +164,10 @@ class _Winner:
         return not (candidate.reasoning or candidate.patch or cut_here or self._is_quoted(item))
 
     def _item(self, asking: Asking) -> Item:
-        if asking.tools and not self._manifest.offers_tools:
-            raise malformed("This winner was measured without tools. Leave them out.")
+        # Chat front ends offer their own tools unasked, so only a demand for one is refused.
+        tools = asking.tools if self._manifest.offers_tools else []
+        if asking.tools and not tools and asking.body.get("tool_choice") not in (None, "auto", "none"):
+            raise malformed("This winner was measured without tools, and calls none. Leave out tool_choice.")
         # Where the set had no chats, the measured prompt takes the place of the caller's.
         of_chats = any(item.chat for item in self._sample)
         turns = [turn for turn in asking.chat.turns if of_chats or turn["role"] != "system"]
@@ -173,8 +175,8 @@ class _Winner:
         if self._manifest.columns[1:]:
             columns = self._columns(text, asking.body.get("columns"), of_chats)
             text = "\n\n".join(filter(None, list(columns.values())[: self._inputs]))
-        named, chat, tools = map(chats.written, (columns, turns, asking.tools))
-        return Item(text, columns=named, chat=chat, tools=tools, key=digest(turns))
+        named, chat, offered = map(chats.written, (columns, turns, tools))
+        return Item(text, columns=named, chat=chat, tools=offered, key=digest(turns))
 
     def _columns(self, text: str, stated: object, of_chats: bool) -> dict[str, str]:
         """From the request's `columns`, or else from a message that is a JSON object."""

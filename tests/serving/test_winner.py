@@ -76,11 +76,16 @@ def test_retrieval_examples_schema_and_reasoning_are_served_as_measured_until_wi
         old_prompt = [{"role": "system", "content": "The application's own."}]
         for row in rows[:10]:
             assert server.ollama.chat("best", old_prompt + asking(row["text"])).message.content == LABELS[1]
+        own = {
+            "model": "best",
+            "temperature": 1,
+            "tools": [{"type": "function", "function": {"name": "now"}}],
+        }
         for row in rows[10:]:
-            said = server.openai.chat.completions.create(
-                model="best", messages=asking(row["text"]), temperature=1
-            )
+            said = server.openai.chat.completions.create(messages=asking(row["text"]), **own)
             assert said.choices[0].message.content == LABELS[1]
+        with pytest.raises(openai.BadRequestError, match="without tools"):
+            server.openai.chat.completions.create(messages=asking("Now?"), tool_choice="required", **own)
         assert sorted(map(json.dumps, desk.ollama.chats)) == sorted(map(json.dumps, measured))
         server.ollama.chat("best", asking(PLANTED))
         assert leaking(desk.store.root) == []
