@@ -14,5 +14,6 @@ def tree(store: Store, person: Person, run_id: str) -> Tree | None:
     require_role(person, "viewer", "see runs")
     run = run_rows.find(store, run_id)
     growing = None if run.results else memo_rows.recall(store, GROWING_TREE + run.id)
-    found = Tree.model_validate_json(growing) if growing else run.results and run.results.tree
+    grown = run.results.tree if run.results else None
+    found = Tree.model_validate_json(growing) if growing else grown
     return learnt.shown(store, run.plan.bundles, found)

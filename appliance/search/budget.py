@@ -63,7 +63,7 @@ def default_requests(problem: Problem) -> int:
 def ample(problem: Problem) -> int:
     """The requests with which a race of many models can do with few rounds, and so with few loads."""
     course = Course(problem.exam)
-    each = course.costs[-1] * min(_AMPLE_ITEMS / course.items[-1], 1)
+    each: float = course.costs[-1] * min(_AMPLE_ITEMS / course.items[-1], 1)
     return math.ceil(each) * (1 + len(roots(problem)))
 
 

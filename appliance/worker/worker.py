@@ -89,7 +89,7 @@ class Worker:
             job.model,
             job.embedder,
             job.judge,
-            job.rewrite and job.rewrite.model,
+            job.rewrite.model if job.rewrite else None,
             *(m for one in job.rivals for m in (one.model, one.embedder)),
         ]
         self.progress = (job.id, 0)
