@@ -120,11 +120,13 @@ def recover(store: Store, person: Person, name: str) -> Invitation:
         return _invited(store, person, user, "user.recover")
 
 
-def first_admin(store: Store) -> Invitation | None:
-    """A user with every role, until an admin has signed in. Each call ends the earlier code."""
+def first_admin(store: Store, again: bool = True) -> Invitation | None:
+    """A user with every role, where there is no admin. `again` replaces their code until they sign in."""
     known = identity_rows.users(store)
     first = known.pop(FIRST_ADMIN, None)
-    if (first and _has_a_login(store, first)) or any("admin" in user.roles for user in known.values()):
+    if first and (not again or _has_a_login(store, first)):
+        return None
+    if any("admin" in user.roles for user in known.values()):
         return None
     starter = Person(name=account_name(), roles=frozenset({"admin"}))
     return add(store, starter, FIRST_ADMIN, get_args(HumanRole))

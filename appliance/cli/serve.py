@@ -35,7 +35,8 @@ def serve(
     store = configured_store()
 
     def announce(url: str) -> None:
-        if invitation := users.first_admin(store):
+        # A cluster's code is handed out by whatever started this, and must stay good.
+        if invitation := users.first_admin(store, again=not settings().broker_url):
             say(f"This logs you in as {invitation.user.name}. It works once, and is not shown again:")
             print(login_command(url, invitation), flush=True)
             say(f"To use a browser instead, open {url} and paste the code at the end of that line.")

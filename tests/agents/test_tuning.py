@@ -155,11 +155,11 @@ def test_on_a_server_another_person_approves_and_can_take_it_back(stocked, monke
     with serving(stocked.store) as url:
         monkeypatch.setenv("APPLIANCE_URL", url)
         monkeypatch.setenv("APPLIANCE_TOKEN", token_of(stocked.store, "operator", "approver"))
-        tuned = trained(stocked)
+        tuned, second = trained(stocked), token_of(stocked.store, "approver")
         assert call(tuning.trial, version=1, losses=(0.7, 0.3)).losses == (0.7, 0.3)
         with pytest.raises(Refused, match="two-person rule"):
             call(planners.approve, version=1, reason="My own")
-        monkeypatch.setenv("APPLIANCE_TOKEN", token_of(stocked.store, "approver"))
+        monkeypatch.setenv("APPLIANCE_TOKEN", second)
         command("tune", "approve", "1", "--reason", "It won", "--json")
         assert planner_of(stocked) == tuned.name
         command("tune", "reject", "1", "--reason", "On second thoughts", "--json")

@@ -18,7 +18,6 @@ from appliance.governance.policy_file import account_name, site_policy, write_po
 from appliance.schema.identity import Invitation
 from appliance.schema.person import Person
 from appliance.schema.policy import POOL
-from appliance.store import identity_rows
 from appliance.store.store import Store
 
 
@@ -104,11 +103,7 @@ def _prepared(store: Store, pool: tuple[str, ...], new_login: bool) -> Invitatio
     owner, policy = Person(name=account_name(), roles=frozenset({"admin"})), site_policy(store)
     job_key(store)
     write_policy(store, owner, policy.model_copy(update={"pools": policy.pools | {POOL: pool}}))
-    if invitation := users.first_admin(store):
-        return invitation
-    if new_login or all(token.kind == "code" for token in identity_rows.tokens(store, users.FIRST_ADMIN)):
-        return users.recover(store, owner, users.FIRST_ADMIN)
-    return None
+    return users.first_admin(store) or (users.recover(store, owner, users.FIRST_ADMIN) if new_login else None)
 
 
 @contextmanager
