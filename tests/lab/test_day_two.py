@@ -186,7 +186,8 @@ def test_blank_hosts_with_no_way_out_converge_from_the_bundle_and_take_the_backu
 
 def test_the_timers_commands_back_up_keep_the_newest_and_check_the_cluster(lab):
     """The lab's admin host is this machine, so a guest takes the units, and their commands are run here."""
-    lab.edit(lambda file: file.update(backups={"keep": 1}))
+    # Only the lab's hosts know the webhook's name.
+    lab.edit(lambda file: (file.update(backups={"keep": 1}), file.pop("webhook", None)))
     lab.play("timer.yml", timer_host="papers")
     timers = " ".join(f"appliance-{job}.timer" for job in ("sync", "doctor", "backup"))
     assert lab.on("papers", f"systemctl is-active {timers}").stdout.split() == ["active"] * 3

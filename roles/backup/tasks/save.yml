@@ -6,6 +6,11 @@
   run_once: true
   register: backup_begun
 
+- name: Count the ports that answer
+  ansible.builtin.command: ss -Hltn
+  register: backup_listening
+  changed_when: false
+
 - name: Write the archives
   block:
     - name: Stop the services
@@ -57,6 +62,15 @@
   ansible.builtin.file:
     path: "{{ backup_archive }}"
     state: absent
+
+# The doctor's round may be next. It reports a service that stays away.
+- name: Give the services time to answer again
+  ansible.builtin.shell:
+    cmd: |
+      set -o pipefail
+      until (( $(ss -Hltn | wc -l) >= {{ backup_listening.stdout_lines | length }} || SECONDS > 120 )); do sleep 1; done
+    executable: /bin/bash
+  changed_when: false
 
 - name: List the backup's files  # noqa: run-once[task]
   admin_step:
