@@ -44,7 +44,7 @@ def test_no_two_nodes_overlap_and_every_point_lies_in_the_plot(drawn, winner):
 
 def test_a_diff_keeps_every_line_and_puts_findings_at_theirs():
     patch = "note\n--- a/e.py\n+++ b/e.py\n@@ -4,2 +4,3 @@\n same\n--- gone\n+++ new\n+last\n\\ No newline\n"
-    finding = Finding(kind="import", file="e.py", line=6, message="")
+    finding = Finding(kind="import", file="e.py", line=6, patch_line=8, message="")
     rows = list(diff_view.rows(patch.replace("\n", "\r\n"), [finding]))
     assert [row.text for row in rows] == patch.splitlines()
     assert [(row.kind, row.old, row.new, len(row.findings)) for row in rows[4:8]] == [
