@@ -124,7 +124,7 @@ class Field:
     def affordable(self, candidates: Ints) -> Ints:
         """Those whose models can still be loaded, from the first on."""
         models = [self.runners[node].candidate.model.uri for node in candidates]
-        alone = self.problem.expanders and len(set(models)) == 1
+        alone = self.problem.expanders and len(set(models)) == 1 and self.loads.may_tweak(models[0])
         allowed = set(models) if alone else self.loads.affordable(models)
         return candidates[np.array([model in allowed for model in models], dtype=np.bool_)]
 

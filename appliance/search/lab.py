@@ -37,6 +37,7 @@ class Problem:
     """The system text in effect where `prompt.system` is None, if every benchmark has the same."""
     priors: Mapping[str, float] = field(default_factory=dict)
     """By operator, a factor on how often it is drawn."""
+    rewriter: ModelRef | None = None
     max_rewrites: int = 0
     requests: int = 0
     """The hard budget, confirmation and gates included. `least_requests` and `default_requests` ignore it."""

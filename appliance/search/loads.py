@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from appliance.search.budget import ample
+from appliance.search.expanders.model import rivals
 from appliance.search.lab import Problem
 
 _PER_MODEL, _BESIDE, _FOR_TWEAKS = 1.6, 4, 3
@@ -15,7 +16,8 @@ class Loads:
     """Counts as on one endpoint that holds one model at a time, so that a search is the same anywhere."""
 
     def __init__(self, problem: Problem) -> None:
-        self.models = len({model.uri for model in (problem.baseline.model, *problem.rivals)})
+        self._uris = {model.uri for model in (problem.baseline.model, *rivals(problem))}
+        self.models = len(self._uris)
         self.left = (
             int(_PER_MODEL * self.models) + _BESIDE + _FOR_TWEAKS * bool(problem.expanders) - _KEPT_BACK
         )
@@ -27,8 +29,12 @@ class Loads:
 
     def note(self, models: Iterable[str]) -> None:
         """A round starts with the model that is loaded, and takes the others by their URIs."""
-        if others := sorted(set(models) - {self._loaded}):
+        if others := sorted(self._uris.intersection(models) - {self._loaded}):
             self.left, self._loaded = self.left - len(others), others[-1]
+
+    def may_tweak(self, model: str) -> bool:
+        """Past the allowance, a search goes back to the leader's model only once."""
+        return model == self._loaded or self.left >= 0
 
     def affordable(self, models: Sequence[str]) -> set[str]:
         """The first of the models that a round can load, and the one that is loaded."""

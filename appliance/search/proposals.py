@@ -135,6 +135,8 @@ class Proposer:
         leader = self._field.runners[self._field.board.leader]
         while "prompt_tweak" in self._problem.expanders and self._rewrite_calls < self._problem.max_rewrites:
             self._rewrite_calls += 1
+            if rewriter := self._problem.rewriter:
+                self._field.loads.note([rewriter.uri])
             prompt = self._field.lab.rewrite(leader.candidate, self._rewrite_calls - 1)
             if prompt:
                 self._rewrites.append(prompt)
@@ -165,7 +167,6 @@ class Proposer:
         """New candidates at random, without repeats, until every parent of any weight is exhausted."""
         # Another model would have to be loaded, so it meets the leader's settings later, in one round.
         weights = weights * self._field.with_the_leaders_model()
-        expanders = [name for name in self._problem.expanders if name != "model_swap"]
         parents = {int(node): float(weights[node]) for node in np.flatnonzero(weights)}
         options: dict[int, dict[str, list[Edit]]] = {}
         offered = set()
@@ -173,7 +174,14 @@ class Proposer:
             node = self._random.choices(list(parents), list(parents.values()))[0]
             parent = self._field.runners[node].candidate
             if node not in options:
-                every = {e: edits(self._problem, parent, e, self._rewrites) for e in expanders}
+                every = {
+                    name: [
+                        edit
+                        for edit in edits(self._problem, parent, name, self._rewrites)
+                        if edit[0] != "model"
+                    ]
+                    for name in self._problem.expanders
+                }
                 options[node] = {expander: found for expander, found in every.items() if found}
             if not (left := options[node]):
                 del parents[node]

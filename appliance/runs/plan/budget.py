@@ -98,7 +98,7 @@ def problem(plan: Plan) -> Problem:
         system=min(systems) if len(systems) == 1 else "",
         seed=plan.spec.search.seed,
         surrogate=plan.spec.search.surrogate,
-        **{name: value for name, value in plan.space if name not in ("rewriter", "learn_from")},
+        **{name: value for name, value in plan.space if name != "learn_from"},
     )
 
 
