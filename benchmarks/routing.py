@@ -73,7 +73,7 @@ def _train(folder: Path, endpoint: str, name: str, models: tuple[str, ...], **ke
         "benchmark": "sums",
         "holdout": 0.4,
         "prompt": {"system": "", "template": "{input}"},
-        "decoding": {"max_tokens": 48, "num_ctx": 512},
+        "decoding": {"max_tokens": 48, "num_ctx": 512, "temperature": 0, "repeat_penalty": 1},
         "strategies": ["flash"],
         "topologies": ["chain_of_thought"],
         "budget": {"low": 1, "high": 15},
@@ -138,7 +138,7 @@ def main() -> None:
     with own_ollama(arguments.port) as endpoint, tempfile.TemporaryDirectory() as scratch:
         folder = arguments.keep or Path(scratch)
         os.environ["APPLIANCE_HOME"] = str(folder / "home")
-        rows = sums(500, (1, 2))
+        rows = sums(400, (1, 2))
         _import(folder, "sums", rows[:300], "training")
         _import(folder, "further", rows[300:], "evaluation_only")
         if "train" in arguments.steps:
@@ -149,7 +149,7 @@ def main() -> None:
             listed = appliance("route", "list")
             path = [router["checkpoint"] for router in listed if router["name"] == "sums"][-1]
             rates = json.loads(Path(path).read_text())["rates"]
-            for levels, seconds in (((3, 4, 5), 45), ((1, 2), 180)):
+            for levels, seconds in (((3, 4, 5), 45), ((2,), 150)):
                 load = ("--rates", ",".join(str(rates[at]) for at in levels), "--seconds", seconds)
                 _route("sweep", "sums", "--evalset", "further", "--live", *load, "--policies", "router,fixed")
         if "serve" in arguments.steps:
