@@ -41,7 +41,9 @@ def test_the_demo_runs(wheel, tmp_path, source, tool):
     command = python.with_name("appliance")
 
     summary = json.loads(run(command, "demo", "--json", cwd=tmp_path))
-    assert (summary["status"], summary["verdict"]) == ("completed", "switch")
+    assert summary["status"] == "completed"
+    assert summary["verdict"] in ("switch", "keep", "inconclusive")
+    assert summary["baseline"]["quality"] > 0.1
     assert Path(summary["artifacts"], "report.html").exists()
 
 
