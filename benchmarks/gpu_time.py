@@ -92,6 +92,7 @@ def stopping(home: Home) -> Iterator[str]:
         (2000, 0, 1),
         (2000, 0.02, 1),
         (2000, 0.03, 1),
+        (1200, 0.04, 1),
         (4000, 0, 5),
     ):
         yield f"{items} items in groups of {related}, gain {gain}: {trials(items, gain, 1000, related)}"

@@ -3,8 +3,10 @@
 import argparse
 import csv
 import json
+import shutil
 import tempfile
 from pathlib import Path
+from statistics import fmean
 from typing import Any
 
 from benchmarks.overhead import APPLIANCE, timed
@@ -43,15 +45,16 @@ def main() -> None:
     parser.add_argument(
         "--seconds", type=float, default=0.05, help="of a request alone. A load takes 40 of them"
     )
-    given, taken = parser.parse_args(), dict[str, float]()
+    parser.add_argument("--races", type=int, default=5, help="each meets the items in another order")
+    given, taken = parser.parse_args(), dict[str, list[float]]()
     rows = tickets(given.items)
 
     def server() -> _Server:
         return _Server(_answer, list(_RIGHT), _SLOTS, given.seconds, 40 * given.seconds)
 
     def note(name: str, seconds: float, used: _Server) -> None:
-        taken[name] = seconds
-        ratios = ", ".join(f"{seconds / taken[ours]:.2f} times the {ours}" for ours in list(taken)[:2])
+        taken.setdefault(name, []).append(seconds)
+        ratios = ", ".join(f"{seconds / fmean(taken[ours]):.2f} times the {ours}" for ours in list(taken)[:2])
         print(
             f"{name:10} {seconds:6.1f} s, {len(used.chats):,} requests, {used.loads} loads: {ratios}",
             flush=True,
@@ -61,11 +64,10 @@ def main() -> None:
         with ((folder := Path(scratch)) / "items.csv").open("w", newline="") as file:
             csv.writer(file).writerows([("text", "label"), *((row["text"], row["label"]) for row in rows)])
         flags = ("--name", "items", "--version", 1, "--input", "text", "--target", "label", "--no-approval")
-        timed(folder, [APPLIANCE, "evalset", "import", "items.csv", *flags])
-        for name, keys in (
-            ("race", {"mode": "v2", "search": {"expanders": []}}),
-            ("comparison", {"mode": "compare"}),
-        ):
+        race = {"mode": "v2", "search": {"expanders": []}}
+        for name, keys in (*[("race", race)] * given.races, ("comparison", {"mode": "compare"})):
+            shutil.rmtree(folder / "home", ignore_errors=True)
+            timed(folder, [APPLIANCE, "evalset", "import", "items.csv", *flags])
             with server() as used:
                 first, *rivals = _RIGHT
                 spec = {

@@ -124,9 +124,10 @@ class Field:
     def affordable(self, candidates: Ints) -> Ints:
         """Those whose models can still be loaded, from the first on."""
         models = [self.runners[node].candidate.model.uri for node in candidates]
-        alone = self.problem.expanders and len(set(models)) == 1 and self.loads.may_tweak(models[0])
-        allowed = set(models) if alone else self.loads.affordable(models)
-        return candidates[np.array([model in allowed for model in models], dtype=np.bool_)]
+        allowed = self.loads.affordable(models)
+        taken = candidates[np.array([model in allowed for model in models], dtype=np.bool_)]
+        # Items that one side of a comparison meets alone settle nothing.
+        return taken if len(taken) > 1 or len(candidates) == 1 else taken[:0]
 
     def advance(self, candidates: Ints, depths: Ints) -> None:
         targets = {self.runners[node]: int(depth) for node, depth in zip(candidates, depths, strict=True)}

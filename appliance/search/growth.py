@@ -56,8 +56,7 @@ def _grown(field: Field, proposer: Proposer, phase: Phase) -> str:
             and field.board.feasible.sum() >= _ENOUGH_FEASIBLE
         ):
             return "the hypervolume stalled"
-        leading = field.runners[field.board.leader].candidate.model
-        if not field.loads.may_tweak(leading.uri) and not len(field.waiting()):
+        if not len(field.affordable(np.array([field.board.leader]))) and not len(field.waiting()):
             return "its loads were spent"
         gaining = bool(gains) and gains[-1] >= _STALL_GAIN
         until = phase.until + _LOAN * gaining

@@ -17,11 +17,9 @@ class Loads:
 
     def __init__(self, problem: Problem) -> None:
         self._uris = {model.uri for model in (problem.baseline.model, *rivals(problem))}
-        self.models = len(self._uris)
-        self.left = (
-            int(_PER_MODEL * self.models) + _BESIDE + _FOR_TWEAKS * bool(problem.expanders) - _KEPT_BACK
-        )
-        self.rationed = bool(problem.expanders) or self.models < _MANY or problem.requests >= ample(problem)
+        self.models, self._tweaks = len(self._uris), bool(problem.expanders)
+        self.left = int(_PER_MODEL * self.models) + _BESIDE + _FOR_TWEAKS * self._tweaks - _KEPT_BACK
+        self.rationed = self._tweaks or self.models < _MANY or problem.requests >= ample(problem)
         """Under a tight cap a race of many models is not. In few rounds it would drop the best too often."""
         self.rounds = 4 if self.models < _MANY else 3
         """Those of a plain race, after its first look."""
@@ -32,11 +30,11 @@ class Loads:
         if others := sorted(self._uris.intersection(models) - {self._loaded}):
             self.left, self._loaded = self.left - len(others), others[-1]
 
-    def may_tweak(self, model: str) -> bool:
-        """Past the allowance, a search goes back to the leader's model only once."""
-        return model == self._loaded or self.left >= 0
-
     def affordable(self, models: Sequence[str]) -> set[str]:
-        """The first of the models that a round can load, and the one that is loaded."""
+        """The one that is loaded, and the first of the others that a round can load.
+
+        With its allowance spent, a search that tweaks may still go back to the first model, once.
+        """
         others = [model for model in dict.fromkeys(models) if model != self._loaded]
-        return {self._loaded, *others[: max(self.left, 0) if self.rationed else None]}
+        back = self._tweaks and self.left == 0 and self._loaded not in models[:1]
+        return {self._loaded, *others[: max(self.left, back) if self.rationed else None]}

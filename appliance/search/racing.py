@@ -64,14 +64,14 @@ def first_look(track: Track, requests: float, items: int = _FIRST_LOOK_ITEMS) ->
     return max(1, min(most, int(np.searchsorted(track.costs, requests, side="right")) - 1))
 
 
-def race(track: Track, budget: int, most_rounds: int = 16) -> bool:
+def race(track: Track, budget: int, most_rounds: int = 16, negligible: float = _NEGLIGIBLE) -> bool:
     """Spend at most `budget`, which covers a leg for each waiting candidate. True if the lead is settled."""
     costs = track.costs
     if len(waiting := track.waiting()):
         depth = first_look(track, FIRST_LOOK_SHARE * budget / len(waiting))
         track.advance(waiting, np.full(len(waiting), depth))
         budget -= int(costs[depth]) * len(waiting)
-    order = _contenders(track)
+    order = _contenders(track, negligible)
     width = max(len(order), 2)
     rounds = min(most_rounds, 2 + 2 * math.ceil(math.log2(width)))
     for later in reversed(range(rounds)):
@@ -88,7 +88,7 @@ def race(track: Track, budget: int, most_rounds: int = 16) -> bool:
         if (moved := after > before).any():
             track.advance(chosen[moved], after[moved])
             budget -= int((costs[after] - costs[before]).sum())
-            order = _contenders(track)
+            order = _contenders(track, negligible)
     return not len(order)
 
 
@@ -106,7 +106,7 @@ def level(costs: Ints, depths: Ints, budget: int, most: int) -> Ints:
     return after
 
 
-def _contenders(track: Track) -> Ints:
+def _contenders(track: Track, negligible: float) -> Ints:
     """The candidates worth more legs, the most promising first. None once the lead is settled."""
     from scipy.special import ndtr
 
@@ -116,7 +116,7 @@ def _contenders(track: Track) -> Ints:
     doubt = np.hypot(error, error[leader]) + 1e-12
     z = np.clip((mean - mean[leader]) / doubt, -30, 30)
     gain = doubt * (z * ndtr(z) + np.exp(-z * z / 2) / math.sqrt(2 * math.pi))
-    alive = standings.eligible & (gain >= _NEGLIGIBLE)
+    alive = standings.eligible & (gain >= negligible)
     alive[leader] = False
     alive[leader] = alive.any()
     found = np.flatnonzero(alive & (track.depths() < len(track.costs) - 1))

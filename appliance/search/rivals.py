@@ -63,6 +63,8 @@ def with_the_leaders_settings(field: Field, named: Sequence[Runner], plain: Runn
     """New nodes for the models that may be better than `plain`, the leader's model without its tweaks."""
     leader = field.runners[field.board.leader]
     rivals = [rival for rival in in_doubt(field, named, plain) if rival.depth]
+    allowed = field.loads.affordable([one.candidate.model.uri for one in (leader, *rivals)])
+    rivals = [rival for rival in rivals if rival.candidate.model.uri in allowed]
     return [
         field.add(Proposal(leader.id, edited(leader.candidate, "model", rival.candidate.model), "model_swap"))
         for rival in rivals[: field.left() // int(field.costs[1]) // 2]

@@ -12,8 +12,8 @@ from appliance.search.losses import none_in_doubt
 from appliance.search.measures import by_benchmark, ungraded
 from appliance.search.verdict import compare
 
-_FIRST_ITEMS, _LEAST_BLOCKS = 400, 40
-_FIRST_SHARE, _LAST_SHARE = 1 / 3, 1 / 2
+_LARGE_SET, _FIRST_ITEMS, _LEAST_BLOCKS = 1200, 300, 40
+_LAST_SHARE = 1 / 2
 """A later look would save too little to be worth its part of the chance."""
 
 
@@ -25,7 +25,10 @@ def with_looks(exam: Exam, cells: Iterable[Cell]) -> Exam:
     items = sum(part.blocks.rows(block) for part in parts for block in blocks[part.id])
     share = max(_FIRST_ITEMS / (items or 1), _LEAST_BLOCKS / (sum(map(len, blocks.values())) or 1))
     looks: list[dict[str, int]] = []
-    while share <= (_LAST_SHARE if looks else _FIRST_SHARE):
+    size = sum(
+        part.blocks.rows(block) for part in parts for block in (*part.open_blocks, *part.sealed_blocks)
+    )
+    while size >= _LARGE_SET and share <= _LAST_SHARE:
         looks.append({name: _enough(len(held), share) for name, held in blocks.items()})
         share *= 2
     return exam.model_copy(update={"looks": tuple(looks)})

@@ -30,6 +30,8 @@ _SETTLE_AGAIN_SHARE = 0.6
 """Of what is left, where no tweak has clearly helped, so that the choice of model is the question."""
 _ABLATE_SHARE = 0.1
 """Of the search's budget, kept back so that the winner's changes can still be undone one by one."""
+_NOT_WORTH_LOADS = 0.004
+"""A race of models forgoes this much expected gain over all of them, since each further round loads some."""
 _WAITING = {"status": "open", "note": "not run yet"}
 
 Onlooker = Callable[[Callable[[], Tree]], None]
@@ -207,7 +209,7 @@ class _Search:
         if self.grows:
             return grow(field, self.proposer, EXPLORE)
         settled = (
-            race(field, field.unspent(), field.loads.rounds)
+            race(field, field.unspent(), field.loads.rounds, _NOT_WORTH_LOADS / field.loads.models)
             if field.loads.rationed
             else race(field, field.unspent())
         )

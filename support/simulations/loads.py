@@ -10,10 +10,10 @@ from appliance.search.tree import search
 from support.worlds import EXPANDERS, SimulatedLab, exam_of, loads, open_problem, part
 
 
-def searches(models: int, tweaks: bool, items: int, repeats: int) -> dict[str, float]:
+def searches(models: int, tweaks: bool, items: int, repeats: int, first: int = 0) -> dict[str, float]:
     """The mean and the most loads, and the points by which the finalist's model falls short of the best."""
     exam, counts, regrets = exam_of(part(items)), [], []
-    for seed in range(repeats):
+    for seed in range(first, first + repeats):
         draw, names = random.Random(seed), ["base", *(f"rival-{number}" for number in range(1, models))]
         shares = {name: draw.uniform(0.55, 0.8) for name in names}
         rivals, expanders = tuple(ModelRef(name=name) for name in names[1:]), EXPANDERS if tweaks else ()

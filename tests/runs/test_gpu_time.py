@@ -16,7 +16,7 @@ RETRIEVAL = {"corpus": "solved", "embedding_model": "embedder"}
 def test_a_clear_verdict_on_a_large_set_stops_early_and_verify_knows_the_rule(desk):
     desk.evalset(rows=tickets(1300))
     found = desk.run(mode="v1", change={"model": "large"})
-    assert (found["verdict"], found["requests"], found["best"]["items"]) == ("switch", 800, 400)
+    assert (found["verdict"], found["requests"], found["best"]["items"]) == ("switch", 600, 300)
     assert any("stopped early" in notice for notice in found["notices"])
     assert "That gave no finding" in (Path(found["artifacts"]) / "report.md").read_text()
     pack = api.export_evidence(found["run_id"], desk.folder / "pack.zip")
@@ -27,7 +27,7 @@ def test_a_clear_verdict_on_a_large_set_stops_early_and_verify_knows_the_rule(de
     assert any(
         "stopped_at" in fault for fault in disagreements(stated, readings_of(desk.store, found["run_id"]))
     )
-    assert desk.run(mode="v1", change={"model": "large"}, stop_early=False)["requests"] == 1800
+    assert desk.run(mode="v1", change={"model": "large"}, stop_early=False)["requests"] == 2000
 
 
 def test_a_corpus_is_embedded_once_and_its_vectors_go_with_it(desk):

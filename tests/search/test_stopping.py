@@ -2,6 +2,7 @@ import pytest
 
 from appliance.runs.plan.exams import open_cells
 from appliance.schema.tally import Tally
+from appliance.search.course import cells_of
 from appliance.search.stopping import at_look, faults, looking, with_looks
 from support.simulations.loads import searches
 from support.simulations.stopping import trials
@@ -16,18 +17,14 @@ def looks(*parts):
 def test_small_sets_and_gates_run_whole():
     assert looks(part(1000, holdout=0)).looks == looks(part(5000, holdout=0, gated=True)).looks == ()
     exam = looks(part(5000, holdout=0), part(500, holdout=0, id="gate", gated=True))
-    assert exam.looks == ({"set": 80}, {"set": 160}, {"set": 320})
+    assert exam.looks == ({"set": 60}, {"set": 120}, {"set": 240}, {"set": 480})
     assert sum(cell.benchmark == "gate" for cell in at_look(exam, open_cells(exam), 1)) == 100
 
 
 def test_a_clear_gain_or_loss_stops_early_and_no_gain_seldom_switches():
     assert trials(5000, 0.1, 10)["requests"] <= 2000
-    assert trials(5000, -0.1, 5) | {"covered": 1} == {
-        "keep": 1,
-        "covered": 1,
-        "switch on every item": 0,
-        "requests": 800,
-    }
+    worse = trials(5000, -0.1, 5)
+    assert (worse["keep"], worse["switch on every item"]) == (1, 0) and worse["requests"] <= 1000
     assert trials(1500, 0, 150).get("switch", 0) <= 0.04
 
 
@@ -50,3 +47,14 @@ def test_a_rare_class_is_seen_often_enough_before_a_switch(rare_after, stops):
 def test_a_search_loads_each_model_about_twice():
     assert searches(5, False, 300, 6)["most"] <= 12
     assert searches(5, True, 300, 3)["most"] <= 15
+
+
+def test_ablation_keeps_to_the_allowance_of_loads():
+    assert searches(5, True, 500, 1, first=34)["most"] <= 15
+
+
+def test_a_search_on_a_large_set_may_stop_halfway_through_its_held_out_items():
+    exam = exam_of(part(2000), stops_early=True)
+    assert with_looks(exam, cells_of(exam, exam.parts[0], exam.parts[0].sealed_blocks)).looks == (
+        {"set": 60},
+    )

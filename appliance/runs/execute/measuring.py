@@ -188,10 +188,11 @@ class Measurer:
             lane.spare = left - sum(work.requests for work in pending)
         with self._dispatcher.running(lane, pending), ExitStack() as stack:
             stack.callback(setattr, self._journal, "under_way", 0)
-            # This thread has nothing to do until the first job ends, and loading these takes a second.
-            for module in _NEEDED_AT_THE_END:
-                import_module(module)
+            outcome = None
             while pending:
+                # They take a second, which this thread has to spare once no worker needs a core to start on.
+                for module in _NEEDED_AT_THE_END if outcome or lane.parallel == 1 else ():
+                    import_module(module)
                 self._check_time(spare_seconds)
                 if outcome := self._next(lane):
                     series = pending[outcome.work] if outcome.retrying else pending.pop(outcome.work)
