@@ -3,10 +3,10 @@
 import asyncio
 import json
 import threading
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
-from functools import cached_property, partial
+from functools import partial
 from typing import Any
 
 from appliance.evalsets import cells, chats
@@ -100,7 +100,8 @@ class _Winner:
         self.name, self.tag, self.task = name, "latest", task_for(job.bundle.manifest)
         self._store, self._results, self._job, self._bench = store, results, job, bench
         self._client, self._manifest = bench.client_for(job.model), job.bundle.manifest
-        self._sample, self._fixed = bench.bundles.open(job.bundle).blocks((0,)), bench.corpora.examples(job)
+        self._fixed = bench.corpora.examples(job)
+        self._of_chats, self._inputs = _shape(bench.bundles.open(job.bundle), len(self._manifest.columns))
         self._index = job.embedder and bench.corpora.index(job, bench.client_for(job.embedder))
         self._threads, self._own = ThreadPoolExecutor(MOST_OPEN), threading.local()
         self.examiner: Examiner
@@ -169,35 +170,34 @@ class _Winner:
         if asking.tools and not tools and asking.body.get("tool_choice") not in (None, "auto", "none"):
             raise malformed("This winner was measured without tools, and calls none. Leave out tool_choice.")
         # Where the set had no chats, the measured prompt takes the place of the caller's.
-        of_chats = any(item.chat for item in self._sample)
-        turns = [turn for turn in asking.chat.turns if of_chats or turn["role"] != "system"]
+        turns = [turn for turn in asking.chat.turns if self._of_chats or turn["role"] != "system"]
         text, columns = asking.chat.question, {}
         if self._manifest.columns[1:]:
-            columns = self._columns(text, asking.body.get("columns"), of_chats)
+            columns = self._columns(text, asking.body.get("columns"))
             text = "\n\n".join(filter(None, list(columns.values())[: self._inputs]))
         named, chat, offered = map(chats.written, (columns, turns, tools))
         return Item(text, columns=named, chat=chat, tools=offered, key=digest(turns))
 
-    def _columns(self, text: str, stated: object, of_chats: bool) -> dict[str, str]:
+    def _columns(self, text: str, stated: object) -> dict[str, str]:
         """From the request's `columns`, or else from a message that is a JSON object."""
         wanted, held = self._manifest.columns, stated or cells.structured(text)
         given = {folded(name): value for name, value in held.items()} if isinstance(held, dict) else {}
         missing = [name for name in wanted if folded(name) not in given]
-        if len(missing) == 1 and (stated or of_chats):
+        if len(missing) == 1 and (stated or self._of_chats):
             given[folded(missing.pop())] = text
         if missing:
             raise malformed(f"Send the user's message as a JSON object with the keys {', '.join(wanted)}.")
         return {name: cells.text(cells.plain(given[folded(name)])) for name in wanted}
 
-    @cached_property
-    def _inputs(self) -> int:
-        """How many of the columns make up the input. The rest are there for the template."""
-        rows = [(item.input, list(json.loads(item.columns).values())) for item in self._sample]
-        counts = range(len(self._manifest.columns), 0, -1)
-        return next(
-            (n for n in counts if all("\n\n".join(filter(None, own[:n])) == text for text, own in rows)),
-            counts[0],
-        )
+
+def _shape(items: Iterable[Item], columns: int) -> tuple[bool, int]:
+    """Whether the set holds chats, and how many columns make up an input. The rest are for the template."""
+    of_chats, counts = False, set(range(1, columns + 1))
+    for item in items:
+        own = list(json.loads(item.columns or "{}").values())
+        of_chats |= bool(item.chat)
+        counts = {n for n in counts if "\n\n".join(filter(None, own[:n])) == item.input}
+    return of_chats, max(counts, default=columns)
 
 
 class _Relay:

@@ -125,6 +125,16 @@ def test_tools_columns_and_callers_at_once(desk):
             assert [one.message.content for one in said] == [f"a: {n}" for n in range(50)]
 
 
+def test_a_column_that_is_nearly_always_empty_stays_out_of_the_input(desk):
+    first, *rest = tickets(200)
+    rows = desk.csv("rows", [first | {"team": "a"}, *(row | {"team": ""} for row in rest)])
+    columns = ("--input", "text", "--target", "label", "--template", "{input} ({team})")
+    desk.appliance("evalset", "import", rows, *NAMED, *columns)
+    with serving(desk, desk.run()["run_id"]) as server:
+        server.ollama.chat("best", asking(json.dumps({"text": first["text"], "team": "a"})))
+    assert desk.ollama.chats[-1] in desk.ollama.chats[:200]
+
+
 def test_a_stream_goes_on_past_our_cap_and_a_stranger_or_a_new_digest_gets_nothing(desk):
     desk.evalset(rows=tickets(5), task="text")
     run_id = desk.run()["run_id"]
