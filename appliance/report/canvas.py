@@ -1,9 +1,10 @@
 """What all plots share: their look, their labels, and the way to a PNG."""
 
 import io
+import textwrap
 import threading
 from collections.abc import Callable
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import matplotlib
@@ -18,7 +19,7 @@ from matplotlib.ticker import FixedLocator
 from appliance.report.document import Picture, visible
 
 BLUE, ORANGE, GREY, INK = "#0b63b0", "#c85200", "#858c94", "#1c2024"
-WIDTH = 8.0
+WIDTH, _NARROW = 8.0, 3.8
 
 _LOOK = {
     "axes.axisbelow": True,
@@ -36,15 +37,28 @@ _LOOK = {
 _drawing = threading.Lock()
 
 
-def png(height: float, draw: Callable[[Axes], None]) -> Picture:
+def png(height: float, draw: Callable[[Axes], None], width: float = WIDTH) -> Picture:
     """The picture that `draw` makes on axes `height` inches tall, whatever the user's matplotlibrc says."""
     with _drawing, style.context(["default", _LOOK]):
-        figure = Figure(figsize=(WIDTH, height), dpi=160, layout="constrained")
-        draw(figure.add_subplot())
+        figure = Figure(figsize=(width, height), dpi=160, layout="constrained")
+        draw(axes := figure.add_subplot())
+        if width < WIDTH:
+            _fold_labels(axes)
         output = io.BytesIO()
         # savefig would draw everything twice.
         FigureCanvasAgg(figure).print_png(output, metadata={"Software": None})  # type: ignore[no-untyped-call]
-        return _inspected(Picture(output.getvalue()), figure)
+        picture = _inspected(Picture(output.getvalue()), figure)
+    picture.narrow = partial(png, 1.25 * height + 0.2, draw, _NARROW)
+    return picture
+
+
+def _fold_labels(axes: Axes) -> None:
+    axes.set_xlabel(axes.get_xlabel().replace(", with", ",\nwith"))
+    if isinstance(axes.yaxis.major.locator, FixedLocator):
+        names = (tick.get_text() for tick in axes.get_yticklabels())
+        axes.set_yticklabels([textwrap.fill(name, 24, max_lines=2, placeholder="…") for name in names])
+    if isinstance(axes.xaxis.major.locator, FixedLocator):
+        axes.tick_params(axis="x", labelrotation=90)
 
 
 def _inspected(picture: Picture, figure: Figure) -> Picture:
@@ -85,7 +99,8 @@ def label(text: str, otherwise: str, longest: int = 40) -> str:
 
 
 def legend_above(axes: Axes) -> None:
-    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=4, borderaxespad=0.2, handletextpad=0.4)
+    columns = 4 if axes.figure.bbox.width >= WIDTH * axes.figure.dpi else 1
+    axes.legend(loc="lower left", bbox_to_anchor=(0, 1), ncols=columns, borderaxespad=0.2, handletextpad=0.4)
 
 
 @cache

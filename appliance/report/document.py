@@ -1,7 +1,7 @@
 """A report's structure, which Markdown and HTML are both written from. Every string in it is plain text."""
 
 import re
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 _UNSEEN = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
@@ -31,6 +31,8 @@ class Picture(bytes):
     intervals: int
     unlabelled: tuple[str, ...]
     """`x`, `y` or both."""
+    narrow: Callable[[], bytes]
+    """Draws it again, for a phone."""
 
 
 @dataclass(frozen=True)

@@ -176,10 +176,15 @@ def test_the_list_names_a_kept_model_and_warns_of_a_replication_that_fails(olga,
     for path, figure in (
         ("runs", "[data-label=Difference]:has(small)"),
         ("runs/up", "#models td:last-child"),
+        ("compare?first=up&second=down", "#contrast [data-label]"),
+        ("runs/up/report", "figure img"),
     ):
         olga.goto(f"/console/{path}")
         box = olga.locator(figure).last.bounding_box()
         assert box["x"] + box["width"] <= 380 == olga.evaluate("document.documentElement.scrollWidth")
+    # The plots are drawn at 160 pixels an inch, in type of 8.5 points.
+    shown = olga.locator("figure img").evaluate_all("all => all.map(one => one.width / one.naturalWidth)")
+    assert min(shown) * 8.5 * 160 / 72 >= 9
 
 
 def test_a_key_is_replaced_on_confirmation_and_a_reload_shows_the_way_on(olga, served, key):
