@@ -3,11 +3,11 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from functools import cache
+from functools import cache, lru_cache
 from itertools import zip_longest
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
-from pydantic import ConfigDict, TypeAdapter
+from pydantic import AfterValidator, ConfigDict, TypeAdapter
 
 from appliance.schema.base import digest
 
@@ -42,6 +42,10 @@ class Incident(StrEnum):
     CRASH = "crash"
 
 
+_SHARED = AfterValidator(lru_cache(4096)(lambda counts: counts))
+"""Small blocks have the same few counts over and over, so those that are read share one copy."""
+
+
 @dataclass(frozen=True, slots=True)
 class Tally:
     """The counts for one block, or any sum of them.
@@ -56,13 +60,13 @@ class Tally:
     """Items that are not duplicates of an earlier one."""
     sums: tuple[float, ...] = ()
     """Per metric of the manifest, the sum of the items' scores."""
-    classes: tuple[tuple[int, int, int, int], ...] = ()
+    classes: Annotated[tuple[tuple[int, int, int, int], ...], _SHARED] = ()
     """Rows of (class, items that have it, answers that gave it, right answers)."""
     segments: tuple[tuple[int, int, float], ...] = ()
     """Rows of (segment, items, sum of the first metric)."""
     fields: tuple[tuple[int, int, int | float], ...] = ()
     """Rows of (field, items that have it, right answers). A list can be partly right."""
-    confusions: tuple[tuple[tuple[int, int], int], ...] = ()
+    confusions: Annotated[tuple[tuple[tuple[int, int], int], ...], _SHARED] = ()
     """Rows of ((an item's class, the wrong class that was given), answers)."""
     retrieved: tuple[float, ...] = ()
     """The items that name their sources, and the sum of the shares of those that retrieval found."""

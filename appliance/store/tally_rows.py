@@ -81,9 +81,10 @@ def requests_spent(store: Store, run_id: str) -> int:
 
 
 def attestations(store: Store, job_ids: Collection[str]) -> Iterator[str]:
+    """Few are read at a time, since one can list hundreds of blocks."""
     j, ids = tables.jobs.c, sorted(job_ids)
-    for start in range(0, len(ids), 500):
-        query = sa.select(j.attestation).where(j.id.in_(ids[start : start + 500])).order_by(j.id)
+    for start in range(0, len(ids), 25):
+        query = sa.select(j.attestation).where(j.id.in_(ids[start : start + 25])).order_by(j.id)
         with store.engine.begin() as db:
             lines = db.scalars(query).all()
         yield from filter(None, lines)
