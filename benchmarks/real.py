@@ -42,7 +42,8 @@ def _banking(folder: Path) -> Spec:
         import_rows(
             kind, name, [r for r in rows if r["category"] in intents][::step], folder, "--target", "category"
         )
-    return {"search": {"retrieval": {"corpus": "solved"}}}
+    # With no cap, one reply of this model can run on for minutes.
+    return {"search": {"retrieval": {"corpus": "solved"}}, "decoding": {"max_tokens": 24}}
 
 
 def banking_v1(folder: Path) -> Spec:
@@ -80,10 +81,11 @@ def public(folder: Path) -> Spec:
     gsm8k = {split: str(DATA / "gsm8k" / f"{split}.jsonl") for split in ("train", "test")}
     arc = str(DATA / "arc_challenge" / "test.jsonl")
     return {
+        "decoding": {"max_tokens": 256},
         "benchmarks": [
             {"id": "arc_challenge", "source": "public", "data_files": arc, "limit": 40},
             {"id": "gsm8k", "source": "public", "data_files": gsm8k, "limit": 8, "num_fewshot": 2},
-        ]
+        ],
     }
 
 
