@@ -15,9 +15,7 @@ from appliance.search.verdict import difference
 
 def ablate(field: Field, winner: Runner) -> Runner:
     """Run the winner without each change, towards its own depth. Returns a simpler equal, or the winner."""
-    undone = list(_undone(field, winner).values())
-    allowed = field.loads.affordable([one.model.uri for one in (winner.candidate, *undone)])
-    undone = [candidate for candidate in undone if candidate.model.uri in allowed]
+    undone = field.loads.beside(winner.candidate, list(_undone(field, winner).values()))
     # Part of the budget is kept for the next pass, in case a change is shed and several remain.
     budget = field.left() * 2 // 3 if len(undone) > 2 else field.left()
     new = [candidate for candidate in undone if candidate not in field.known]

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
+from appliance.schema.candidate import Candidate
 from appliance.search.budget import ample
 from appliance.search.expanders.model import rivals
 from appliance.search.lab import Problem
@@ -38,3 +39,8 @@ class Loads:
         others = [model for model in dict.fromkeys(models) if model != self._loaded]
         back = self._tweaks and self.left == 0 and self._loaded not in models[:1]
         return {self._loaded, *others[: max(self.left, back) if self.rationed else None]}
+
+    def beside(self, first: Candidate, others: Sequence[Candidate]) -> list[Candidate]:
+        """Those of the others whose models a round can load, once it has the first one's."""
+        allowed = self.affordable([one.model.uri for one in (first, *others)])
+        return [one for one in others if one.model.uri in allowed]

@@ -62,12 +62,11 @@ def clearly_tweaked(field: Field, named: Sequence[Runner]) -> Runner | None:
 def with_the_leaders_settings(field: Field, named: Sequence[Runner], plain: Runner) -> list[Runner]:
     """New nodes for the models that may be better than `plain`, the leader's model without its tweaks."""
     leader = field.runners[field.board.leader]
-    rivals = [rival for rival in in_doubt(field, named, plain) if rival.depth]
-    allowed = field.loads.affordable([one.candidate.model.uri for one in (leader, *rivals)])
-    rivals = [rival for rival in rivals if rival.candidate.model.uri in allowed]
+    models = [rival.candidate.model for rival in in_doubt(field, named, plain) if rival.depth]
+    swapped = field.loads.beside(leader.candidate, [edited(leader.candidate, "model", one) for one in models])
     return [
-        field.add(Proposal(leader.id, edited(leader.candidate, "model", rival.candidate.model), "model_swap"))
-        for rival in rivals[: field.left() // int(field.costs[1]) // 2]
+        field.add(Proposal(leader.id, candidate, "model_swap"))
+        for candidate in swapped[: field.left() // int(field.costs[1]) // 2]
     ]
 
 

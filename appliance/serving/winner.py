@@ -174,7 +174,7 @@ class _Winner:
         text, columns = asking.chat.question, {}
         if self._manifest.columns[1:]:
             columns = self._columns(text, asking.body.get("columns"))
-            text = "\n\n".join(filter(None, list(columns.values())[: self._inputs]))
+            text = _input(columns, self._inputs)
         named, chat, offered = map(chats.written, (columns, turns, tools))
         return Item(text, columns=named, chat=chat, tools=offered, key=digest(turns))
 
@@ -190,13 +190,17 @@ class _Winner:
         return {name: cells.text(cells.plain(given[folded(name)])) for name in wanted}
 
 
+def _input(columns: Mapping[str, str], count: int) -> str:
+    return "\n\n".join(filter(None, list(columns.values())[:count]))
+
+
 def _shape(items: Iterable[Item], columns: int) -> tuple[bool, int]:
     """Whether the set holds chats, and how many columns make up an input. The rest are for the template."""
     of_chats, counts = False, set(range(1, columns + 1))
     for item in items:
-        own = list(json.loads(item.columns or "{}").values())
+        own = json.loads(item.columns or "{}")
         of_chats |= bool(item.chat)
-        counts = {n for n in counts if "\n\n".join(filter(None, own[:n])) == item.input}
+        counts = {n for n in counts if _input(own, n) == item.input}
     return of_chats, max(counts, default=columns)
 
 

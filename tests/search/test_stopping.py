@@ -25,7 +25,7 @@ def test_a_clear_gain_or_loss_stops_early_and_no_gain_seldom_switches():
     assert trials(5000, 0.1, 10)["requests"] <= 2000
     worse = trials(5000, -0.1, 5)
     assert (worse["keep"], worse["switch on every item"]) == (1, 0)
-    assert worse["requests"] <= 1000
+    assert worse["requests"] == 720
     assert trials(1500, 0, 150).get("switch", 0) <= 0.04
 
 
