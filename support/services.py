@@ -4,7 +4,6 @@ Each has `url`, `folder`, `kill()` and `start()`. A test that kills one starts i
 nothing to one that is running. Tests that use them carry the marker `cluster`.
 """
 
-import psutil
 import pytest
 
 
@@ -14,13 +13,6 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if item.get_closest_marker("cluster"):
             item.add_marker(pytest.mark.xdist_group("cluster"))
-
-
-def gone(processes):
-    try:
-        return all(not one.is_running() or one.status() == psutil.STATUS_ZOMBIE for one in processes)
-    except psutil.NoSuchProcess:
-        return False
 
 
 @pytest.fixture(scope="session")

@@ -4,7 +4,6 @@ import subprocess
 import threading
 from types import SimpleNamespace
 
-import psutil
 import pytest
 
 from appliance.dispatch.checking import authentic, fits
@@ -12,6 +11,7 @@ from appliance.dispatch.local import LocalWorkers
 from appliance.dispatch.workers import Delivered, Lost
 from appliance.ollama import tokens
 from appliance.schema.failure import Failure
+from support.processes import descendants
 from support.terminal import until
 
 
@@ -21,7 +21,7 @@ def crew(request):
         workers = LocalWorkers(1)
 
         def kill():
-            (child,) = (p for p in psutil.Process().children() if p.cmdline()[-1:] == ["appliance.worker"])
+            (child,) = descendants(lambda one: one.cmdline()[-1:] == ["appliance.worker"])
             child.kill()
     else:
         site = request.getfixturevalue("site")

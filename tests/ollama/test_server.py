@@ -9,6 +9,8 @@ import pytest
 from appliance.ollama.server import local_endpoint, own_ollama, running_ollama
 from appliance.schema.errors import ApplianceError, BadInput
 from appliance.system.home import cache
+from support.processes import gone
+from support.terminal import until
 
 
 @pytest.mark.parametrize(
@@ -64,8 +66,7 @@ def test_our_own_ollama_and_its_runners_die_with_a_killed_parent(embed_model):
         parent.kill()
 
     assert len(family) >= 2
-    _, left = psutil.wait_procs(family, timeout=30)
-    assert all(process.status() == psutil.STATUS_ZOMBIE for process in left)
+    until(lambda: gone(family))
 
 
 @pytest.fixture

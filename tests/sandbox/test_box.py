@@ -16,6 +16,8 @@ from appliance.sandbox.patched import PatchedExperiment
 from appliance.schema.errors import Refused
 from appliance.system.home import cache
 from appliance.system.programs import program
+from support.processes import gone
+from support.terminal import until
 
 linux = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 PROJECT = Path(appliance.__file__).parent.parent
@@ -67,8 +69,7 @@ def test_a_killed_worker_leaves_no_process():
         while worker.poll() is None and not Path(f"/proc/{guest.pid}/root/workspace/asleep").exists():
             pass
         worker.kill()
-    alive = psutil.wait_procs([bwrap, guest], timeout=10)[1]
-    assert [each for each in alive if each.status() != psutil.STATUS_ZOMBIE] == []
+    until(lambda: gone([bwrap, guest]))
 
 
 @pytest.fixture

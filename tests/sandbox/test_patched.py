@@ -16,6 +16,7 @@ from appliance.sandbox import box, layout
 from appliance.sandbox.patched import PatchedExperiment
 from appliance.schema.tally import Incident
 from appliance.worker.template import experiment
+from support.processes import descendants
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the sandbox needs Linux")
 
@@ -47,7 +48,7 @@ def swallowing(attempt, reply=""):
 
 
 def sandboxes():
-    return [child for child in psutil.Process().children(recursive=True) if "/guest.py" in child.cmdline()]
+    return descendants(lambda child: "/guest.py" in child.cmdline())
 
 
 def test_the_template_gives_the_same_in_the_sandbox_as_outside():
@@ -279,6 +280,6 @@ def test_a_job_leaves_no_process_descriptor_or_file_for_the_next():
     with patched("open('note', 'w').write(reply); return reply") as patch:
         patch.parse_answer("planted", REQUEST)
         assert sandboxes()
-        assert not any("planted" in " ".join(each.cmdline()) for each in sandboxes())
+        assert not descendants(lambda child: "planted" in " ".join(child.cmdline()))
     assert (sandboxes(), psutil.Process().num_fds()) == ([], descriptors)
     assert once("return repr([os.getcwd(), os.listdir()])")[0] == repr([layout.WORKSPACE, []])

@@ -9,7 +9,7 @@ import psutil
 import pytest
 
 from appliance.schema.policy import POOL
-from support.services import gone
+from support.processes import gone
 from support.stack_users import PATIENCE
 from support.terminal import until
 

@@ -7,7 +7,7 @@ import pytest
 
 from appliance.cluster.stack.service import Service, listens
 from appliance.schema.errors import ApplianceError
-from support.services import gone
+from support.processes import asked, descendants, gone
 from support.terminal import until
 
 
@@ -71,8 +71,9 @@ def test_a_password_is_private_and_lasts(tmp_path):
 @pytest.mark.parametrize("name", ["postgres", "rabbitmq", "minio", "mlflow_server"])
 def test_a_real_service_listens_on_loopback_alone(request, name):
     service = request.getfixturevalue(name)
-    ours = [one for one in psutil.Process().children(recursive=True) if _works_in(one, service.folder)]
-    bound = [one.laddr for process in ours for one in process.net_connections() if one.status == "LISTEN"]
+    ours = descendants(lambda one: _works_in(one, service.folder))
+    connections = asked(ours, psutil.Process.net_connections).values()
+    bound = [one.laddr for own in connections for one in own if one.status == "LISTEN"]
     assert service.port in {address.port for address in bound}
     assert {address.ip for address in bound} <= {"127.0.0.1", "::1"}
 
@@ -95,5 +96,5 @@ def test_postgres_wants_its_password_and_keeps_its_rows_through_a_kill(postgres)
 def _works_in(process, folder):
     try:
         return Path(process.cwd()).is_relative_to(folder.resolve())
-    except psutil.Error:
+    except psutil.AccessDenied:
         return False
