@@ -396,6 +396,8 @@ def _settings(manifest: Manifest) -> dict[str, object]:
             "file_digest",
             "blocks",
             "columns",
+            "template_columns",
+            "holds_chats",
             "sealed_names",
             "sealed_attachments",
             "first_digest",

@@ -2,6 +2,7 @@
 
 import json
 import unicodedata
+from collections.abc import Mapping
 from dataclasses import dataclass
 
 
@@ -54,3 +55,8 @@ def identity(item: Item) -> str:
     asked = "\n".join(item.parts) if item.chat or item.columns else item.input
     # The tools come first, so that a chat's identity is the start of its continuation's.
     return "\n".join(map(normalise, (f"{item.tools} {asked}" if item.tools else asked, *item.choices)))
+
+
+def joined_input(columns: Mapping[str, str], count: int) -> str:
+    """The input that the first `count` of a row's columns make."""
+    return "\n\n".join(filter(None, list(columns.values())[:count]))

@@ -9,6 +9,7 @@ from uuid import UUID
 
 from appliance.evalsets import cells, chats, findings, groups
 from appliance.evalsets.draft import Draft, Drafts
+from appliance.evalsets.item import joined_input
 from appliance.evalsets.readers import formats, header
 from appliance.evalsets.readers.source import MAX_BYTES, Column, Row, Source, too_large
 from appliance.evalsets.request import Request
@@ -113,9 +114,8 @@ class _Reader:
             return None
         draft.input = shown[0]
         if count > 1:
-            texts = list(map(cells.text, shown))
-            draft.columns = dict(zip(self.named, texts, strict=True))
-            draft.input = "\n\n".join(filter(None, texts[: len(self._layout.input)]))
+            draft.columns = dict(zip(self.named, map(cells.text, shown), strict=True))
+            draft.input = joined_input(draft.columns, len(self._layout.input))
         if tools:
             draft.tools = chats.tools(tools)
         if source is not None:

@@ -113,9 +113,12 @@ class Manifest(Frozen):
     harness: Harness | None = None
     columns: tuple[str, ...] = Field(default=(), exclude_if=lambda columns: not columns)
     """Those that a prompt may name."""
+    template_columns: int = Field(default=0, ge=0, exclude_if=lambda count: not count)
+    """How many of them, from the last, are no part of an item's input."""
     language: str | None = Field(default=None, exclude_if=lambda language: language is None)
     labelled: bool = Field(default=True, exclude_if=bool)
     ordered_lists: bool = Field(default=False, exclude_if=lambda ordered: not ordered)
+    holds_chats: bool = Field(default=False, exclude_if=lambda holds: not holds)
     offers_tools: bool = Field(default=False, exclude_if=lambda offers: not offers)
     attachments: dict[Attachment, str] = Field(default={}, exclude_if=lambda texts: not texts)
     """Their texts. With `sealed_attachments`, their digests."""

@@ -1,16 +1,15 @@
 """`runs serve`: a run's winner, answering through the code that measured it."""
 
 import asyncio
-import json
 import threading
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 from functools import partial
 from typing import Any
 
 from appliance.evalsets import cells, chats
-from appliance.evalsets.item import Item
+from appliance.evalsets.item import Item, joined_input
 from appliance.governance import audit
 from appliance.governance.grants import grant
 from appliance.governance.policy import require_role
@@ -101,7 +100,6 @@ class _Winner:
         self._store, self._results, self._job, self._bench = store, results, job, bench
         self._client, self._manifest = bench.client_for(job.model), job.bundle.manifest
         self._fixed = bench.corpora.examples(job)
-        self._of_chats, self._inputs = _shape(bench.bundles.open(job.bundle), len(self._manifest.columns))
         self._index = job.embedder and bench.corpora.index(job, bench.client_for(job.embedder))
         self._threads, self._own = ThreadPoolExecutor(MOST_OPEN), threading.local()
         self.examiner: Examiner
@@ -170,11 +168,11 @@ class _Winner:
         if asking.tools and not tools and asking.body.get("tool_choice") not in (None, "auto", "none"):
             raise malformed("This winner was measured without tools, and calls none. Leave out tool_choice.")
         # Where the set had no chats, the measured prompt takes the place of the caller's.
-        turns = [turn for turn in asking.chat.turns if self._of_chats or turn["role"] != "system"]
+        turns = [turn for turn in asking.chat.turns if self._manifest.holds_chats or turn["role"] != "system"]
         text, columns = asking.chat.question, {}
         if self._manifest.columns[1:]:
             columns = self._columns(text, asking.body.get("columns"))
-            text = _input(columns, self._inputs)
+            text = joined_input(columns, len(columns) - self._manifest.template_columns)
         named, chat, offered = map(chats.written, (columns, turns, tools))
         return Item(text, columns=named, chat=chat, tools=offered, key=digest(turns))
 
@@ -183,25 +181,11 @@ class _Winner:
         wanted, held = self._manifest.columns, stated or cells.structured(text)
         given = {folded(name): value for name, value in held.items()} if isinstance(held, dict) else {}
         missing = [name for name in wanted if folded(name) not in given]
-        if len(missing) == 1 and (stated or self._of_chats):
+        if len(missing) == 1 and (stated or self._manifest.holds_chats):
             given[folded(missing.pop())] = text
         if missing:
             raise malformed(f"Send the user's message as a JSON object with the keys {', '.join(wanted)}.")
         return {name: cells.text(cells.plain(given[folded(name)])) for name in wanted}
-
-
-def _input(columns: Mapping[str, str], count: int) -> str:
-    return "\n\n".join(filter(None, list(columns.values())[:count]))
-
-
-def _shape(items: Iterable[Item], columns: int) -> tuple[bool, int]:
-    """Whether the set holds chats, and how many columns make up an input. The rest are for the template."""
-    of_chats, counts = False, set(range(1, columns + 1))
-    for item in items:
-        own = json.loads(item.columns or "{}")
-        of_chats |= bool(item.chat)
-        counts = {n for n in counts if _input(own, n) == item.input}
-    return of_chats, max(counts, default=columns)
 
 
 class _Relay:
