@@ -48,7 +48,7 @@ def png(height: float, draw: Callable[[Axes], None], width: float = WIDTH) -> Pi
         # savefig would draw everything twice.
         FigureCanvasAgg(figure).print_png(output, metadata={"Software": None})  # type: ignore[no-untyped-call]
         picture = _inspected(Picture(output.getvalue()), figure)
-    picture.narrow = partial(png, 1.25 * height + 0.2, draw, _NARROW)
+    picture.narrow = cache(partial(png, 1.25 * height + 0.2, draw, _NARROW))
     return picture
 
 
