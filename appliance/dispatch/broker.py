@@ -4,6 +4,7 @@ import logging
 import queue
 import threading
 import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any
@@ -35,6 +36,7 @@ class BrokerWorkers:
         self._roster = Roster(silence, lambda event: self._notify(event), self._order)
         self._outbox: queue.SimpleQueue[tuple[Order, str]] = queue.SimpleQueue()
         self._unsent: tuple[Order, str] | None = None
+        self._unread: deque[Any] = deque()
         self._declared: dict[str, float] = {}
         self._complaint = ""
         self._swept_at = 0.0
@@ -105,10 +107,11 @@ class BrokerWorkers:
     def _subscribe(self, line: Any) -> None:
         channel = line.default_channel
         topology.declare_shared(channel)
+        self._unread.clear()
         # Bodies stay bytes, whatever encoding the sender claims.
         channel.auto_decode = False
         # With acknowledgements, a message that breaks the reader would come back for ever.
-        channel.basic_consume(RESULTS, no_ack=True, callback=lambda message: self._read(line, message))
+        channel.basic_consume(RESULTS, no_ack=True, callback=self._unread.append)
         self._declared.clear()
         with self._lock:
             self._roster.listening(time.monotonic())
@@ -116,7 +119,10 @@ class BrokerWorkers:
         _log.info("Connected to the broker.")
 
     def _receive(self, line: Any) -> None:
-        link.listen(line, _STEP)
+        link.listen(line, 0.001 if self._unread else _STEP)
+        # Reading one can wait for the broker. In the callback, later ones would overtake it meanwhile.
+        for _ in range(len(self._unread)):
+            self._read(line, self._unread.popleft())
         if (now := time.monotonic()) - self._swept_at >= _STEP:
             with self._lock:
                 # After a stall of our own, the announcements have yet to be read.

@@ -18,6 +18,7 @@ from appliance.dispatch.lane import Lane
 from appliance.dispatch.messages import Announcement, Order
 from appliance.dispatch.permissions import DEAD, JOBS, RESULTS, job_queue
 from appliance.dispatch.placement import Work
+from appliance.dispatch.workers import Dropped
 from appliance.schema.failure import Failure
 from support import jobs
 from support.leaks import PLANTED, holds
@@ -132,6 +133,24 @@ def test_a_queue_with_other_settings_is_made_anew(site):
         for _ in range(2):
             channel.basic_publish(Message(said, type=messages.ANNOUNCEMENT, user_id="w1"), RESULTS)
         assert until(workers.names) == ["w1"]
+
+
+def test_announcements_are_read_in_order_while_a_queue_is_declared(site):
+    channel, workers = site.channel(site.account("w1")), site.workers()
+    topology.declare_shared(own := site.channel())
+    for state in ("connecting", "ready"):
+        said = Announcement(key=jobs.public(site.key), recipient=jobs.RECIPIENT, state=state)
+        message = Message(said.model_dump_json(), type=messages.ANNOUNCEMENT, user_id="w1")
+        channel.basic_publish(message, RESULTS)
+    channel.basic_publish(Message("the last", user_id="w1"), RESULTS)
+    until(lambda: waiting_in(own, RESULTS) == 3)
+    events = []
+    workers.open(events.append)
+    try:
+        until(lambda: Dropped("forged") in events)
+        assert workers.names() == ["w1"]
+    finally:
+        workers.close()
 
 
 def test_a_worker_runs_only_genuine_jobs_leaves_no_trace_and_finishes_on_sigterm(site, errand, words):
