@@ -50,6 +50,11 @@ def banking_v1(folder: Path) -> Spec:
     return _banking(folder) | {"mode": "v1", "benchmarks": [{"id": "bank", "limit": 60}]}
 
 
+def no_penalty(folder: Path) -> Spec:
+    spec = banking_v1(folder)
+    return spec | {"decoding": spec["decoding"] | {"repeat_penalty": 1}}
+
+
 def banking_v2(folder: Path) -> Spec:
     return _banking(folder) | {
         "mode": "v2",
@@ -89,7 +94,9 @@ def public(folder: Path) -> Spec:
     }
 
 
-_CASES: dict[str, Callable[[Path], Spec]] = {c.__name__: c for c in (banking_v1, banking_v2, xquad, public)}
+_CASES: dict[str, Callable[[Path], Spec]] = {
+    c.__name__: c for c in (banking_v1, no_penalty, banking_v2, xquad, public)
+}
 
 
 def main() -> None:

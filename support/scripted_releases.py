@@ -68,7 +68,8 @@ class Lifelike(Scripted):
             return 400, {"error": "typical_p is no longer supported"}
         if request.get("think") and not own["thinks"]:
             return 400, {"error": f'"{name}" does not support thinking'}
-        options, messages = _DEFAULTS | own["options"] | request.get("options", {}), request["messages"]
+        defaults = _DEFAULTS | {"repeat_penalty": 1 if self._from("0.32.10") else 1.1}
+        options, messages = defaults | own["options"] | request.get("options", {}), request["messages"]
         if own["system"] and messages[0]["role"] != "system":
             messages = [{"role": "system", "content": own["system"]}, *messages]
         most = self.models[name].get("model_info", {}).get("llama.context_length", 32_768)

@@ -5,7 +5,7 @@ Ours are temperature 0 and the two limits of `room`. What nobody sets is not sen
 
 from typing import Any
 
-from appliance.ollama.wire import Messages
+from appliance.ollama.wire import Messages, release
 from appliance.schema.candidate import Decoding, ModelRef, Options, Retrieval
 from appliance.schema.job import Pin
 
@@ -24,6 +24,12 @@ def deployed(decoding: Decoding, model: Pin, ours: Options = OURS) -> Decoding:
     """What the model is sent. A limit that is still None is ours to size."""
     own = {name: value for name, value in from_modelfile(model).items() if name in Options.model_fields}
     return decoding.model_copy(update=ours.given() | own | decoding.given())
+
+
+def left_to_ollama(model: Pin) -> dict[str, Any]:
+    """The server's own defaults, where a search could gain by changing them."""
+    penalty = {"repeat_penalty": 1.1} if release(model.ollama_version) < (0, 32, 10) else {}
+    return {"think": think_by_default(model), **penalty}
 
 
 def think_by_default(model: Pin) -> bool | str:

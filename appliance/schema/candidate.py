@@ -52,6 +52,9 @@ def _think(value: Any) -> Any:
 Endpoint = Annotated[str, AfterValidator(_endpoint)]
 
 
+NO_PENALTIES = {"repeat_penalty": 1.0, "presence_penalty": 0.0, "frequency_penalty": 0.0}
+
+
 class Options(Frozen):
     """None leaves a value to the model as it is deployed. See `appliance.ollama.settings`."""
 

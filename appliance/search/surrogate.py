@@ -6,7 +6,7 @@ from itertools import combinations
 
 import numpy as np
 
-from appliance.schema.candidate import Candidate
+from appliance.schema.candidate import NO_PENALTIES, Candidate
 from appliance.schema.tree import SurrogateLog
 from appliance.search.measures import Floats
 from appliance.search.scoring import Board
@@ -95,9 +95,7 @@ def _features(candidate: Candidate) -> frozenset[Hashable]:
     facts |= {("says", sentence.strip()) for sentence in prompt.instruction.split(".") if sentence.strip()}
     facts |= {("temperature", step) for step in (0, 0.5, 0.9) if (decoding.temperature or 0) > step}
     facts |= {("top_p", step) for step in (1, 0.9, 0.7) if (decoding.top_p or 1) < step}
-    facts |= {
-        (name, getattr(decoding, name)) for name in ("max_tokens", "num_ctx", "repeat_penalty", "think")
-    }
+    facts |= {(name, getattr(decoding, name)) for name in ("max_tokens", "num_ctx", "think", *NO_PENALTIES)}
     if decoding.constrained:
         facts |= {"constrained", "structured"}
     if retrieval := candidate.retrieval:

@@ -25,7 +25,20 @@ from support.backends import command, serving, token_of
 from support.scripted_agents import planned, retrieval_helps, searched
 from support.terminal import tickets
 
-SEARCH = {"retrieval": {"corpus": "solved", "embedding_model": "embedder"}}
+# With these, each run that is held back has a pair that a wise model gets right.
+SEARCH = {
+    "retrieval": {"corpus": "solved", "embedding_model": "embedder"},
+    "expanders": [
+        "prompt_tweak",
+        "temperature",
+        "top_p",
+        "rag_toggle",
+        "top_k",
+        "few_shot",
+        "constrained_output",
+        "ablation",
+    ],
+}
 RUNS = 15
 
 

@@ -170,6 +170,30 @@ def test_a_search_switches_thinking_and_its_rewrites_keep_the_models_system(desk
     assert sent(desk.metrics(summary), "finalist")["think"] == (False, "search")
 
 
+@pytest.mark.parametrize(
+    ("version", "modelfile", "lifted"),
+    [
+        ("0.24.0", {}, {"repeat_penalty": 1}),
+        ("0.32.15", {"presence_penalty": 1.5}, {"presence_penalty": 0}),
+        ("0.32.15", {}, {}),
+    ],
+)
+def test_a_default_search_lifts_a_penalty_only_where_one_is_in_effect(
+    desk, scripted, version, modelfile, lifted
+):
+    def accuracy(request):
+        options = request["options"]
+        return 0.5 if options["repeat_penalty"] > 1 or options.get("presence_penalty") else 0.95
+
+    desk.evalset(rows=tickets(200))
+    scripted.version, scripted.script = version, knows(accuracy)
+    scripted.deploy("small", **modelfile)
+    summary = desk.run(mode="v2", resources={"max_requests": 700})
+    assert (summary["verdict"] == "switch") == bool(lifted)
+    penalties = {one for chat in scripted.chats for one in chat["options"].items() if "penalty" in one[0]}
+    assert penalties - modelfile.items() == lifted.items()
+
+
 @pytest.mark.parametrize("long", ["one input", "every input", "the classes"])
 def test_the_context_is_sized_before_the_first_request(desk, scripted, long):
     rows = tickets(60)

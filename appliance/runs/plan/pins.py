@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pydantic import ValidationError
 
 from appliance.ollama.pinning import NoSuchModel, pin
-from appliance.ollama.settings import deployed, think_by_default
+from appliance.ollama.settings import deployed, left_to_ollama
 from appliance.schema.candidate import Candidate, Decoding, ModelRef, Options
 from appliance.schema.errors import BadInput, Refused
 from appliance.schema.job import Pin
@@ -73,7 +73,7 @@ def _in_effect(entrant: Candidate, models: Mapping[str, Pin]) -> Candidate:
 
 
 def _options(decoding: Decoding, model: Pin) -> dict[str, object]:
-    return {"think": think_by_default(model)} | deployed(decoding, model).given()
+    return left_to_ollama(model) | deployed(decoding, model).given()
 
 
 def _valid(options: Mapping[str, object]) -> Options:

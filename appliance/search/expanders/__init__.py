@@ -12,6 +12,7 @@ _REGISTERED = (
     "prompt.PROMPT_TWEAK",
     "decoding.TEMPERATURE",
     "decoding.TOP_P",
+    "decoding.PENALTY",
     "decoding.THINKING",
     "corpus.RAG_TOGGLE",
     "corpus.CHUNK_SIZE",

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection
 
-from appliance.schema.candidate import Candidate
+from appliance.schema.candidate import NO_PENALTIES, Candidate
 from appliance.search.expanders.base import Edit, Expander, Need
 from appliance.search.lab import Problem
 from appliance.tasks import task_named
@@ -15,6 +15,12 @@ def _temperatures(problem: Problem, candidate: Candidate) -> list[Edit]:
 def _top_ps(problem: Problem, candidate: Candidate) -> list[Edit]:
     samples = problem.in_effect(candidate).temperature
     return [("decoding.top_p", value) for value in (0.5, 0.8, 0.95, 1.0) if samples]
+
+
+def _penalties(problem: Problem, candidate: Candidate) -> list[Edit]:
+    """A penalty also falls on words that a reply should copy, such as a label or a passage."""
+    given = problem.in_effect(candidate).given()
+    return [(f"decoding.{name}", off) for name, off in NO_PENALTIES.items() if given.get(name, off) != off]
 
 
 def _thinking(problem: Problem, candidate: Candidate) -> list[Edit]:
@@ -33,6 +39,9 @@ def _has_schema(tasks: Collection[str]) -> bool:
 
 TEMPERATURE = Expander("temperature", "temperatures from 0 to 1", _temperatures, appeal=0.5, small=True)
 TOP_P = Expander("top_p", "values from 0.5 to 1, at a temperature above 0", _top_ps, appeal=0.5, small=True)
+PENALTY = Expander(
+    "penalty", "lifting each penalty on repeated words that is in effect", _penalties, appeal=2
+)
 THINKING = Expander(
     "thinking",
     "thinking on and off, or each level that the server lists",
