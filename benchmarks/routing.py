@@ -149,9 +149,8 @@ def main() -> None:
             listed = appliance("route", "list")
             path = [router["checkpoint"] for router in listed if router["name"] == "sums"][-1]
             rates = json.loads(Path(path).read_text())["rates"]
-            for levels, seconds in (((3, 4, 5), 45), ((2,), 150)):
-                load = ("--rates", ",".join(str(rates[at]) for at in levels), "--seconds", seconds)
-                _route("sweep", "sums", "--evalset", "further", "--live", *load, "--policies", "router,fixed")
+            load = ("--rates", ",".join(map(str, rates[2:])), "--seconds", 300)
+            _route("sweep", "sums", "--evalset", "further", "--live", *load, "--policies", "router,fixed")
         if "serve" in arguments.steps:
             _serve()
         if "mixed" in arguments.steps:
