@@ -12,7 +12,7 @@ from appliance.search.lab import Problem
 from appliance.search.mutations import edits, mutated
 from appliance.worker.answering import Answer
 
-_KNOBS = ("rag_toggle", "top_k", "few_shot", "constrained_output", "prompt_tweak", "temperature")
+_KNOBS = ("rag_toggle", "top_k", "few_shot", "constrained_output", "prompt_tweak", "temperature", "penalty")
 _TRIAL_ITEMS, _STEP = 30, 5
 _VALIDATION_ITEMS, _MINIBATCH = 30, 3
 
