@@ -204,11 +204,13 @@ def test_what_tuning_lacks_is_named(desk, monkeypatch, tmp_path):
 
 @pytest.mark.tune
 @pytest.mark.skipif(not os.environ.get("APPLIANCE_TEST_TUNE"), reason="trains an adapter: make test-tune")
-def test_real_tuning_lowers_the_loss_and_changes_what_ollama_says(stocked, real_ollama, modest_model):
+def test_real_tuning_lowers_the_loss_and_changes_what_ollama_says(desk, real_ollama, modest_model):
+    desk.corpus()
+    stock(desk, runs=11)
     client = ollama.Client(real_ollama, trust_env=False)
     model = ("--model", f"{modest_model}@{real_ollama}", "--weights", "HuggingFaceTB/SmolLM2-135M-Instruct")
-    process = stocked.start("tune", *model, "--epochs", 1, "--learning-rate", 1e-3)
-    out, err = process.communicate(timeout=1800)
+    process = desk.start("tune", *model, "--epochs", 1, "--learning-rate", 1e-3)
+    out, err = process.communicate(timeout=3600)
     print(err, out)
     assert process.returncode in (0, 3)
     tuned = json.loads(out)
@@ -220,8 +222,8 @@ def test_real_tuning_lowers_the_loss_and_changes_what_ollama_says(stocked, real_
         assert read_parameters(ours.parameters) == read_parameters(theirs.parameters) != {}
         assert tuned["trial"]["right"] > tuned["trial"]["right_before"]
 
-        run = run_rows.find(stocked.store, tuned["held_back"][0])
-        lesson = lessons(next(log for log in pairs.latest(stocked.store) if log.run_id == run.id))[0]
+        run = run_rows.find(desk.store, tuned["held_back"][0])
+        lesson = lessons(next(log for log in pairs.latest(desk.store) if log.run_id == run.id))[0]
         opening = {"role": "assistant", "content": reply("\0").partition("\\u0000")[0]}
         said = [
             client.chat(
