@@ -210,7 +210,7 @@ def test_real_tuning_lowers_the_loss_and_changes_what_ollama_says(desk, real_oll
     client = ollama.Client(real_ollama, trust_env=False)
     model = ("--model", f"{modest_model}@{real_ollama}", "--weights", "HuggingFaceTB/SmolLM2-135M-Instruct")
     process = desk.start("tune", *model, "--epochs", 1, "--learning-rate", 1e-3)
-    out, err = process.communicate(timeout=3600)
+    out, err = process.communicate(timeout=1800)
     print(err, out)
     assert process.returncode in (0, 3)
     tuned = json.loads(out)

@@ -66,7 +66,7 @@ def test_our_own_ollama_and_its_runners_die_with_a_killed_parent(embed_model):
         parent.kill()
 
     assert len(family) >= 2
-    until(lambda: gone(family))
+    until(lambda: gone(family), 30)
 
 
 @pytest.fixture

@@ -69,7 +69,7 @@ def test_a_killed_worker_leaves_no_process():
         while worker.poll() is None and not Path(f"/proc/{guest.pid}/root/workspace/asleep").exists():
             pass
         worker.kill()
-    until(lambda: gone([bwrap, guest]))
+    until(lambda: gone([bwrap, guest]), 10)
 
 
 @pytest.fixture
